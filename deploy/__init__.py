@@ -1,0 +1,9 @@
+"""Everything that runs on the device. Needs no PyTorch."""
+
+import os
+
+# These are read once, when the library loads, so they are set before any module here imports one.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# FFmpeg and OpenCV would print camera URLs, passwords included; our own errors name the cause.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

@@ -1,0 +1,21 @@
+"""The starter model and the demo recording, which is a rendered scene."""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+import cv2
+
+from deploy.arrays import Bgr
+
+STARTER_MODEL = Path(__file__).with_name("starter.onnx")
+DEMO_VIDEO = Path(__file__).with_name("demo.mp4")
+
+
+def demo_frames(every: int = 1) -> Iterator[Bgr]:
+    video = cv2.VideoCapture(str(DEMO_VIDEO))
+    for index in count():
+        if not video.grab():
+            return
+        if index % every == 0:
+            yield video.retrieve()[1]

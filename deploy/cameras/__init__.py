@@ -1,0 +1,1 @@
+"""Where frames come from. Live cameras give the newest frame only; recordings give every frame."""

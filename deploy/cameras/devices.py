@@ -1,0 +1,71 @@
+"""Opening USB, CSI and network cameras with OpenCV."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import cv2
+
+from deploy.errors import UserError
+
+WIDTH_PX, HEIGHT_PX, CSI_FPS = 1280, 720, 30
+OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8000, 2500  # FFmpeg's own are 30 s
+STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str  # safe to show: a URL's login, path and query, any of which may hold a password, are left out
+    advice: str
+    open: Callable[[], cv2.VideoCapture]
+
+
+def device_named(source: str) -> Device | None:
+    """None if the source is not a live one."""
+    if source.isdecimal() or source.startswith(("/dev/video", "/dev/v4l/")):
+        advice = "Check the cable, that no other program has it, and that this user is in the `video` group."
+        return Device(f"camera {source}", advice, lambda: _open_usb(source))
+    if "://" not in source:
+        return None
+    try:
+        url = urlsplit(source)
+        name = f"{url.scheme}://{url.hostname}" + (f":{url.port}" if url.port else "")
+    except ValueError:
+        raise UserError("The source is not a valid URL. Write it as rtsp://HOST:PORT/PATH.") from None
+    if url.scheme == "csi" and url.netloc.isdecimal():
+        if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
+            raise UserError(
+                "A CSI camera needs OpenCV with GStreamer, which the PyPI wheels lack. On a Jetson, uninstall "
+                "opencv-python and opencv-python-headless so that the system's OpenCV is used."
+            )
+        advice = "Check the ribbon cable, then run `sudo systemctl restart nvargus-daemon`."
+        return Device(name, advice, lambda: cv2.VideoCapture(csi_pipeline(int(url.netloc)), cv2.CAP_GSTREAMER))
+    if url.scheme not in STREAM_SCHEMES or not url.hostname:
+        raise UserError(
+            f"The source URL is not a camera's. Use csi://NUMBER, or a host with {', '.join(STREAM_SCHEMES)}."
+        )
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, READ_TIMEOUT_MS]
+    address = url.scheme + source[len(url.scheme) :]  # FFmpeg knows schemes in lower case only
+    return Device(
+        name, "Check its address, path and login.", lambda: cv2.VideoCapture(address, cv2.CAP_FFMPEG, timeouts)
+    )
+
+
+def csi_pipeline(sensor: int) -> str:
+    return (
+        f"nvarguscamerasrc sensor-id={sensor} ! "
+        f"video/x-raw(memory:NVMM),width={WIDTH_PX},height={HEIGHT_PX},framerate={CSI_FPS}/1 ! "
+        "nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! "
+        "appsink max-buffers=1 drop=true sync=false"
+    )
+
+
+def _open_usb(source: str) -> cv2.VideoCapture:
+    api = cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
+    capture = cv2.VideoCapture(int(source), api) if source.isdecimal() else cv2.VideoCapture(source, api)
+    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # uncompressed 720p is often held to 10 fps
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, WIDTH_PX)
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, HEIGHT_PX)
+    return capture

@@ -1,0 +1,17 @@
+"""What every source yields."""
+
+from dataclasses import dataclass
+
+from deploy.arrays import Bgr
+
+HEARTBEAT_S = 0.5  # a source yields at least this often, so that silence from a station always means trouble
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Without an image and without a fault, it only says that time has passed."""
+
+    index: int
+    time_s: float
+    image: Bgr | None = None
+    fault: str | None = None

@@ -1,0 +1,60 @@
+"""Video files and folders of frames, on their own clock."""
+
+import math
+import time
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import cv2
+
+from deploy.cameras.frame import HEARTBEAT_S, Frame
+from deploy.errors import UserError
+from deploy.photos import PHOTO_SUFFIXES, list_photos, read_photo
+
+
+def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:
+    if not path.exists():
+        raise UserError(
+            f"The source {path} does not exist. Name a video, a folder of frames, a camera number, csi://0 or rtsp://..."
+        )
+    if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file():
+        raise UserError(f"The source {path} is a single photo. Use `platewatch segment`, or name a folder of frames.")
+    return _photo_frames(list_photos(path), fps) if path.is_dir() else _video_frames(path, fps)
+
+
+def _photo_frames(photos: list[Path], fps: float) -> Generator[Frame, None, None]:
+    return (Frame(index, index / fps, read_photo(photo)) for index, photo in enumerate(photos))
+
+
+def _video_frames(path: Path, default_fps: float) -> Generator[Frame, None, None]:
+    video = cv2.VideoCapture(str(path.resolve()))  # absolute, so that a colon in the name is not read as a protocol
+    try:
+        fps = video.get(cv2.CAP_PROP_FPS)
+        fps = fps if 0 < fps <= 1000 else default_fps
+        stated_s = video.get(cv2.CAP_PROP_FRAME_COUNT) / fps
+        index, time_s = 0, -1 / fps
+        while (read := video.read())[0]:
+            stamp_s = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            time_s = stamp_s if stamp_s > time_s else time_s + 1 / fps
+            yield Frame(index, time_s, read[1])
+            index += 1
+    finally:
+        video.release()
+    if not index:
+        raise UserError(f"The source {path} is damaged or is not a video. Record it again, or convert it to MP4.")
+    # Some containers only estimate their length, hence the margin.
+    if math.isfinite(stated_s) and time_s + 1 / fps < 0.9 * stated_s - 1:
+        raise UserError(
+            f"The video {path} is damaged: it stops after {time_s:.1f} of its {stated_s:.1f} s. Copy it again."
+        )
+
+
+def at_real_speed(frames: Iterator[Frame]) -> Generator[Frame, None, None]:
+    start_s = None
+    for frame in frames:
+        start_s = time.monotonic() - frame.time_s if start_s is None else start_s
+        while (wait_s := start_s + frame.time_s - time.monotonic()) > HEARTBEAT_S:
+            time.sleep(HEARTBEAT_S)
+            yield Frame(frame.index - 1, min(time.monotonic() - start_s, frame.time_s))
+        time.sleep(max(wait_s, 0))
+        yield frame

@@ -1,0 +1,46 @@
+"""From the `--source` setting to frames."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from deploy.arrays import Bgr
+from deploy.assets import DEMO_VIDEO
+from deploy.cameras.devices import device_named
+from deploy.cameras.frame import Frame
+from deploy.cameras.live import LiveCamera
+from deploy.cameras.recordings import at_real_speed, open_recording
+
+SourceKind = Literal["live", "replay", "demo"]
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: SourceKind
+    name: str
+    first_image: Bgr
+    frames: Iterator[Frame]
+
+
+@contextmanager
+def open_source(source: str | None, fps: float, realtime: bool | None) -> Iterator[Source]:
+    """No source is the demo, which unlike other recordings plays at real speed unless told not to."""
+    device = None if source is None else device_named(source)
+    if device:
+        with closing(LiveCamera(device)) as camera:
+            yield Source("live", device.name, _image_of(camera.open()), camera.frames())
+        return
+    with closing(open_recording(DEMO_VIDEO if source is None else Path(source).expanduser(), fps)) as recording:
+        first = next(recording)
+        every: Iterator[Frame] = itertools.chain([first], recording)
+        if source is None if realtime is None else realtime:
+            every = at_real_speed(every)
+        yield Source("demo" if source is None else "replay", source or "a rendered meal", _image_of(first), every)
+
+
+def _image_of(frame: Frame) -> Bgr:
+    assert frame.image is not None
+    return frame.image

@@ -1,0 +1,41 @@
+"""What every command shares: options, logging, and errors without a traceback."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deploy.errors import UserError
+from deploy.inference.backend import Backend
+from deploy.progress import console
+
+ModelOption = Annotated[Path | None, typer.Option(help="A model file.", show_default="the starter model")]
+BackendOption = Annotated[Backend, typer.Option(case_sensitive=False, help="`auto` takes TensorRT where it works.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class ConsoleHandler(logging.Handler):
+    """Through the console, so that a message lands above a live panel instead of across it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None)
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and so passwords.
+    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def run_app(app: typer.Typer) -> None:
+    log = logging.getLogger("deploy")
+    log.addHandler(ConsoleHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")

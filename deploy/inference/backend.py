@@ -1,0 +1,9 @@
+"""The choice of runtime. Apart from the runtimes themselves, so that `--help` need not load them."""
+
+from enum import Enum
+
+
+class Backend(str, Enum):
+    AUTO = "auto"
+    TENSORRT = "tensorrt"
+    ONNXRUNTIME = "onnxruntime"

@@ -1,0 +1,91 @@
+"""The one-file model: an ONNX graph with its description in the metadata. See docs/model-file.md."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx.utils import Extractor
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
+from deploy.arrays import Size
+from deploy.errors import UserError, describe_invalid
+from deploy.inference.classes import MAX_CLASSES, SegmentClass
+
+METADATA_KEY = "platewatch"
+FORMAT_VERSION = 1
+INPUT_NAME = "image"
+CLASSES_OUTPUT = "classes"
+MAX_ASPECT = 8.0  # a thinner frame is squeezed, so that its input stays near the pixel budget
+
+
+class ResizeRule(BaseModel):
+    """Frames keep their aspect and are scaled to about as many pixels as `width` x `height`."""
+
+    width: PositiveInt
+    height: PositiveInt
+    multiple: PositiveInt = 32
+
+    def input_size(self, frame_size: Size) -> Size:
+        aspect = min(max(frame_size[0] / frame_size[1], 1 / MAX_ASPECT), MAX_ASPECT)
+        cells = self.width * self.height / self.multiple**2
+        # The short side is rounded first; the long side then follows it, which keeps plates round.
+        stretch = max(aspect, 1 / aspect)
+        short = max(1, round(math.sqrt(cells / stretch)))
+        long = round(short * stretch)
+        columns, rows = (long, short) if aspect >= 1 else (short, long)
+        return columns * self.multiple, rows * self.multiple
+
+
+class ModelInfo(BaseModel):
+    format_version: Literal[1] = 1
+    classes: list[SegmentClass] = Field(min_length=2, max_length=MAX_CLASSES)
+    strides: dict[str, PositiveInt]  # by output name: input pixels per output pixel
+    resize: ResizeRule
+    network: dict[str, Any]  # what training needs to rebuild the network
+    int8_ranges: dict[str, tuple[float, float]] = {}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    info: ModelInfo
+    proto: onnx.ModelProto
+
+    def graph_for(self, input_size: Size) -> onnx.ModelProto:
+        """The graph at one fixed size, without the outputs that the loop does not read."""
+        fixed = Extractor(self.proto).extract_model([INPUT_NAME], [CLASSES_OUTPUT])
+        del fixed.graph.value_info[:]
+        _, height, width, _ = fixed.graph.input[0].type.tensor_type.shape.dim
+        width.dim_value, height.dim_value = input_size
+        return fixed
+
+
+def read_model(path: Path) -> ModelFile:
+    remedy = "Use a model.onnx written by `platewatch train`."
+    try:
+        # From bytes, so that a graph cannot name other files to be read as its weights.
+        proto = onnx.load_model_from_string(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"The model {path} cannot be read: {error.strerror}. {remedy}") from None
+    except DecodeError:
+        raise UserError(f"The model {path} is damaged or is not an ONNX file. {remedy}") from None
+    metadata = {entry.key: entry.value for entry in proto.metadata_props}
+    if METADATA_KEY not in metadata:
+        raise UserError(f"The model {path} has no platewatch metadata, so its classes are unknown. {remedy}")
+    try:
+        described = json.loads(metadata[METADATA_KEY])
+        if described["format_version"] > FORMAT_VERSION:
+            raise UserError(f"The model {path} has format {described['format_version']}. Upgrade platewatch to run it.")
+        info = ModelInfo.model_validate(described)
+    except ValidationError as error:
+        raise UserError(f"The model {path} has damaged metadata ({describe_invalid(error)}). {remedy}") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"The model {path} has damaged metadata. {remedy}") from None
+    inputs = [(value.name, len(value.type.tensor_type.shape.dim)) for value in proto.graph.input]
+    if inputs != [(INPUT_NAME, 4)] or CLASSES_OUTPUT not in {value.name for value in proto.graph.output}:
+        raise UserError(f"The model {path} needs the input `{INPUT_NAME}` and the output `{CLASSES_OUTPUT}`. {remedy}")
+    return ModelFile(path, info, proto)

@@ -1,0 +1,35 @@
+"""Inference on the CPU."""
+
+import os
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from deploy.arrays import Bgr, ClassMap
+from deploy.errors import UserError
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME
+
+MAX_THREADS = 4  # the layers of a light network are too small to gain from more
+
+
+class OnnxRuntimeRunner:
+    def __init__(self, graph: onnx.ModelProto) -> None:
+        options = onnxruntime.SessionOptions()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        options.intra_op_num_threads = min(cores, MAX_THREADS)
+        # Workers would otherwise spin between frames, and keep a core busy while the camera is idle.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no narrower base class
+            raise UserError(
+                f"ONNX Runtime cannot load the model; it may be damaged. Export it again. ({error})"
+            ) from None
+
+    def classes(self, image: Bgr) -> ClassMap:
+        return np.asarray(self._session.run([CLASSES_OUTPUT], {INPUT_NAME: image[None]})[0][0])
+
+    def close(self) -> None:
+        del self._session

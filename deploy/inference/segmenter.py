@@ -1,0 +1,74 @@
+"""From a frame of any size to its class map, on the backend that was asked for."""
+
+import logging
+from pathlib import Path
+
+import cv2
+
+from deploy.arrays import Bgr, ClassMap, Size
+from deploy.inference.backend import Backend
+from deploy.inference.model_file import read_model
+from deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from deploy.inference.runner import Runner
+from deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
+
+MAX_RUNNERS = 6  # one for each input size; photos of many shapes would otherwise keep dozens
+
+log = logging.getLogger(__name__)
+
+
+class Segmenter:
+    def __init__(self, model: Path, backend: Backend = Backend.ONNXRUNTIME) -> None:
+        self.model = read_model(model)
+        self.classes = self.model.info.classes
+        self._may_fall_back = backend is Backend.AUTO
+        self._gpu: Gpu | None = None
+        self._runners: dict[Size, Runner] = {}
+        if backend is not Backend.ONNXRUNTIME:
+            try:
+                self._gpu = open_gpu()
+            except TensorRtError as error:
+                self._fall_back(error)
+
+    @property
+    def backend(self) -> Backend:
+        return Backend.TENSORRT if self._gpu else Backend.ONNXRUNTIME
+
+    def resize(self, frame: Bgr) -> Bgr:
+        """The network's input for a frame."""
+        width, height = self.model.info.resize.input_size((frame.shape[1], frame.shape[0]))
+        # Halving averages every pixel, and is far quicker than averaging by an uneven factor.
+        while frame.shape[1] >= 2 * width and frame.shape[0] >= 2 * height:
+            frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2))
+        return cv2.resize(frame, (width, height))
+
+    def class_map(self, image: Bgr) -> ClassMap:
+        """`image` comes from `resize`. The map is smaller than it by the model's stride."""
+        size = (image.shape[1], image.shape[0])
+        if size not in self._runners:
+            if len(self._runners) == MAX_RUNNERS:
+                self._runners.pop(next(iter(self._runners))).close()
+            self._runners[size] = self._open_runner(size)
+        return self._runners[size].classes(image)
+
+    def close(self) -> None:
+        while self._runners:
+            self._runners.popitem()[1].close()
+
+    def _open_runner(self, size: Size) -> Runner:
+        graph = self.model.graph_for(size)
+        if self._gpu:
+            from deploy.inference.tensorrt.engines import open_engine  # noqa: PLC0415  (slow to import)
+
+            try:
+                return open_engine(self._gpu, graph, size)
+            except TensorRtError as error:
+                self._fall_back(error)
+        return OnnxRuntimeRunner(graph)
+
+    def _fall_back(self, error: TensorRtError) -> None:
+        if not self._may_fall_back:
+            raise error
+        self._gpu = None
+        if not isinstance(error, NotInstalled):
+            log.warning("Using onnxruntime instead of TensorRT. %s", error)

@@ -1,0 +1,87 @@
+"""Running an engine through pycuda, on buffers that are allocated once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from deploy.arrays import Bgr, ClassMap
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME
+from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
+
+
+class UnusableEngine(TensorRtError):
+    pass
+
+
+@contextmanager
+def current(gpu: Gpu, context: Any) -> Iterator[None]:
+    """Make a CUDA context current for a block. One that is still pushed when the process exits aborts it."""
+    try:
+        context.push()
+        try:
+            yield
+        finally:
+            context.pop()
+    except gpu.cuda.Error as error:
+        raise TensorRtError(f"CUDA failed under {gpu.identity}: {error}") from None
+
+
+class TensorRtRunner:
+    def __init__(self, gpu: Gpu, engine: bytes) -> None:
+        self._gpu = gpu
+        self._context = gpu.device.retain_primary_context()  # the one that TensorRT itself uses
+        self._runtime = self._engine = self._execution = self._stream = None
+        self._pinned: dict[str, Any] = {}
+        self._on_device: dict[str, Any] = {}
+        try:
+            with current(gpu, self._context):
+                self._load(engine)
+        except BaseException:
+            self.close()
+            raise
+
+    def _load(self, serialized: bytes) -> None:
+        trt, cuda = self._gpu.trt, self._gpu.cuda
+        self._runtime = trt.Runtime(self._gpu.logger)
+        self._engine = self._runtime.deserialize_cuda_engine(serialized)
+        if self._engine is None:
+            raise UnusableEngine("TensorRT cannot load the engine that it built. Check the TensorRT installation.")
+        self._execution = self._engine.create_execution_context()
+        if self._execution is None:
+            raise TensorRtError("TensorRT has too little memory to run the engine. Close other programs on the GPU.")
+        self._stream = cuda.Stream()
+        for name in (INPUT_NAME, CLASSES_OUTPUT):
+            if self._engine.get_tensor_dtype(name) != trt.DataType.UINT8:
+                raise UnusableEngine(f"TensorRT did not keep `{name}` as uint8. Export the model again.")
+            self._pinned[name] = cuda.pagelocked_empty(tuple(self._engine.get_tensor_shape(name)), np.uint8)
+            self._on_device[name] = cuda.mem_alloc(self._pinned[name].nbytes)
+            if not self._execution.set_tensor_address(name, int(self._on_device[name])):
+                raise TensorRtError(f"TensorRT refused the buffer for `{name}`.")
+
+    def classes(self, image: Bgr) -> ClassMap:
+        cuda, stream, execution = self._gpu.cuda, self._stream, self._execution
+        assert stream is not None and execution is not None
+        np.copyto(self._pinned[INPUT_NAME][0], image)
+        with current(self._gpu, self._context):
+            cuda.memcpy_htod_async(self._on_device[INPUT_NAME], self._pinned[INPUT_NAME], stream)
+            if not execution.execute_async_v3(stream.handle):
+                raise TensorRtError("TensorRT failed on a frame. Restart the station; if it recurs, check the GPU.")
+            cuda.memcpy_dtoh_async(self._pinned[CLASSES_OUTPUT], self._on_device[CLASSES_OUTPUT], stream)
+            stream.synchronize()
+        return np.array(self._pinned[CLASSES_OUTPUT][0])
+
+    def close(self) -> None:
+        """In this order, and while the context is current: otherwise pycuda only warns, and leaks."""
+        with current(self._gpu, self._context):
+            if self._stream is not None:
+                self._stream.synchronize()
+            self._execution = None
+            self._engine = None
+            self._runtime = None
+            while self._on_device:
+                self._on_device.popitem()[1].free()
+            self._pinned.clear()
+            self._stream = None
+        self._context.detach()

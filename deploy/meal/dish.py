@@ -1,0 +1,175 @@
+"""One tracked dish: where it is, whether it can be seen, and how much food is on it."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from deploy.arrays import Array, Mask
+from deploy.meal.layout import food_layout
+from deploy.meal.masks import area, grown, mean_colour, share_of, shrunk, thick_parts, without_specks
+from deploy.meal.memory import Change, Memory, changed_pixels, exposure_gain
+from deploy.meal.outlines import Outline
+from deploy.meal.view import View
+
+HAND_SHARE = 0.03  # of a dish; a hand over more of it obscures it, wherever the food is
+COVER_SHARE = 0.3  # the same for anything else
+HIDDEN_FOOD_SHARE = 0.02  # of what the dish was served
+UNKNOWN_COVER_SHARE = 0.07  # of a dish that has moved, when there is no telling where its food should be
+STILL_FOR_S = 1.0
+LOOSE_DISH_SHARE = 0.3  # loose food is taken to be this share of a dish, for the size of a bite
+
+
+class Status(Enum):
+    CLEAR = "clear"
+    COVERED = "covered"
+    CUT_OFF = "plate_cut_off"
+    ABSENT = "no_plate"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    status: Status
+    amounts: Array | None = None  # by class, in pixels at the baseline's scale; only when clear
+    memory: Memory | None = None  # what to remember if the sighting holds
+    visibly_changed: bool = True
+
+
+def food_on(outline: Outline, view: View, min_bite: float) -> Mask:
+    return without_specks(view.food & outline.mask, bite_px(outline, min_bite))
+
+
+def bite_px(outline: Outline, min_bite: float) -> float:
+    return min_bite * outline.area_px / (1 if outline.is_plate else LOOSE_DISH_SHARE)
+
+
+def covers_on(outline: Outline, view: View) -> Mask:
+    """What the model sees on a dish that is neither dish, food nor ordinary cutlery."""
+    if not outline.is_plate:
+        return view.occluder & grown(outline.mask, 3)
+    unknown = thick_parts(shrunk(outline.mask, 1) & ~view.tableware & ~view.utensil, 1)
+    cutlery = view.utensil & outline.mask
+    if cutlery.any():
+        # Nothing to eat with is a quarter as wide as the plate.
+        unknown |= thick_parts(cutlery, round(0.24 * math.sqrt(outline.area_px / math.pi)))
+    return unknown | (view.occluder & outline.mask)
+
+
+def has_hand_on(outline: Outline, view: View) -> bool:
+    return share_of(view.occluder, outline.mask if outline.is_plate else grown(outline.mask, 3)) > HAND_SHARE
+
+
+@dataclass(eq=False)
+class Dish:
+    memory: Memory
+    min_bite: float
+    amounts: Array  # the last steady value
+    scale: float = 1.0  # baseline pixels per pixel now
+    most_px: float = 0.0
+    cut_off_from_start: bool = False
+    status: Status = Status.CLEAR
+    absent_since_s: float | None = None
+    _glance: tuple[float, View] | None = field(default=None, repr=False)
+
+    @classmethod
+    def first_seen(cls, outline: Outline, view: View, min_bite: float, scale: float = 1.0) -> "Dish":
+        food = food_on(outline, view, min_bite)
+        amounts = view.roles.count(view.labels, food) * scale
+        status = Status.CUT_OFF if outline.is_cut_off else Status.CLEAR
+        memory = Memory(view, outline, food, view.labels)
+        return cls(memory, min_bite, amounts, scale, amounts.sum(), outline.is_cut_off, status)
+
+    @property
+    def outline(self) -> Outline:
+        return self.memory.outline
+
+    @property
+    def baseline_area_px(self) -> float:
+        return self.outline.area_px * self.scale
+
+    @property
+    def food_colour(self) -> Array:
+        return mean_colour(self.memory.view.picture, self.memory.food)
+
+    @property
+    def layout(self) -> str:
+        return food_layout(self.memory.food, self.outline)
+
+    def absent_for_s(self, time_s: float) -> float:
+        return 0.0 if self.absent_since_s is None else time_s - self.absent_since_s
+
+    def inspect_in_place(self, change: Change) -> Sighting:
+        """Measure within the remembered outline, which the model's flicker cannot move."""
+        memory, view = self.memory, change.view
+        if self.outline.is_cut_off:
+            return Sighting(Status.CUT_OFF)
+        if has_hand_on(self.outline, view):
+            return Sighting(Status.COVERED)
+        min_area_px = bite_px(self.outline, self.min_bite)
+        seen = without_specks(view.food & memory.region, min_area_px)
+        covers = covers_on(self.outline, view) | (change.intruders & memory.region)
+        gone, come = memory.food & ~seen, seen & ~memory.food
+        tolerance_px = max(2 * min_area_px, HIDDEN_FOOD_SHARE * self.most_px / self.scale)
+        # A plate that has only been turned shows as much food as before, in other places.
+        if abs(area(gone) - area(come)) < min(tolerance_px, 0.3 * area(gone)):
+            food = seen
+        elif (
+            area(covers & (gone | come)) > tolerance_px or share_of(covers & change.pixels, memory.region) > COVER_SHARE
+        ):
+            return Sighting(Status.COVERED)
+        else:
+            food = (seen & ~(covers & come)) | self._still_there(change, gone, seen, covers)
+        # Food that looks as it did keeps its group, so that flicker between groups is not read as eating.
+        labels = np.where(memory.food & (~change.pixels | ~seen), memory.labels, view.labels)
+        visibly_changed = area(change.pixels & (gone | come)) > min_area_px
+        amounts = view.roles.count(labels, food) * self.scale
+        return Sighting(
+            Status.CLEAR, amounts, Memory(view, self.outline, food, labels, memory.first or memory), visibly_changed
+        )
+
+    def _still_there(self, change: Change, gone: Mask, seen: Mask, covers: Mask) -> Mask:
+        """The food that the model no longer finds, but that nobody has been seen to take."""
+        lost = gone & ~change.view.utensil
+        if area(lost) > 0.1 * area(self.memory.food) and change.looks_the_same(lost):
+            return gone
+        under_cutlery = gone & grown(change.view.utensil, 1)
+        if share_of(under_cutlery, self.memory.food) < 0.6:  # more than that is a last bite under a spoon
+            under_cutlery &= grown(seen, 3)
+        return under_cutlery | (gone & covers)
+
+    def inspect_at(self, outline: Outline, view: View, scale: float) -> Sighting:
+        """Measure a dish that has moved, and take up its new place if it is in clear view there."""
+        if outline.is_cut_off:
+            return Sighting(Status.CUT_OFF)
+        food = food_on(outline, view, self.min_bite)
+        amounts = view.roles.count(view.labels, food) * scale
+        has_less = amounts.sum() < self.amounts.sum() - 2.5 * HIDDEN_FOOD_SHARE * self.most_px
+        if has_hand_on(outline, view) or (
+            has_less and share_of(covers_on(outline, view), outline.mask) > UNKNOWN_COVER_SHARE
+        ):
+            return Sighting(Status.COVERED)
+        self.memory, self.scale, self._glance = Memory(view, outline, food, view.labels), scale, None
+        return Sighting(Status.CLEAR, amounts, self.memory)
+
+    def note(self, sighting: Sighting, time_s: float) -> None:
+        """Keep the status, and refresh the memory while all is still: a cover that creeps in must not become part of it."""
+        self.status = sighting.status
+        if self.status is Status.CLEAR:
+            self.absent_since_s = None
+        elif self.status is Status.ABSENT and self.absent_since_s is None:
+            self.absent_since_s = time_s
+        if sighting.memory is None:
+            self._glance = None
+            return
+        view = sighting.memory.view
+        if self._glance and time_s - self._glance[0] >= STILL_FOR_S:
+            moving = changed_pixels(self._glance[1], view, exposure_gain(self._glance[1], view))
+            if area(thick_parts(moving & self.memory.near, 1)) < 0.01 * self.outline.area_px:
+                self.memory = sighting.memory
+            self._glance = None
+        self._glance = self._glance or (time_s, view)
+
+    def settle(self, amounts: Array) -> None:
+        self.amounts = amounts
+        self.most_px = max(self.most_px, float(amounts.sum()))

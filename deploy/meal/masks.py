@@ -1,0 +1,67 @@
+"""Geometry on boolean masks."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import cv2
+import numpy as np
+
+from deploy.arrays import Array, Mask
+
+
+@cache
+def _disc(radius_px: int) -> Array:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
+
+
+def grown(mask: Mask, radius_px: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), _disc(radius_px)).view(bool)
+
+
+def shrunk(mask: Mask, radius_px: int) -> Mask:
+    return cv2.erode(mask.view(np.uint8), _disc(radius_px)).view(bool)
+
+
+def thick_parts(mask: Mask, radius_px: int) -> Mask:
+    return grown(shrunk(mask, radius_px), radius_px)
+
+
+def area(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def share_of(part: Mask, whole: Mask) -> float:
+    return area(part & whole) / max(area(whole), 1)
+
+
+def iou(first: Mask, second: Mask) -> float:
+    return area(first & second) / max(area(first | second), 1)
+
+
+def hull(mask: Mask) -> Mask:
+    filled = np.zeros(mask.shape, np.uint8)
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if contours:
+        cv2.fillConvexPoly(filled, cv2.convexHull(np.concatenate(contours)), 1)
+    return filled.view(bool)
+
+
+def pieces(mask: Mask, min_area_px: float = 1) -> Iterator[Mask]:
+    _, numbered, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return (numbered == number + 1 for number in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= min_area_px))
+
+
+def without_specks(mask: Mask, min_area_px: float) -> Mask:
+    _, numbered, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    kept = stats[:, cv2.CC_STAT_AREA] >= min_area_px
+    kept[0] = False
+    return mask if kept[1:].all() else kept.take(numbered)
+
+
+def border_contacts_px(mask: Mask) -> list[int]:
+    """How much of each side of the frame the mask touches."""
+    return [area(side) for side in (mask[0], mask[-1], mask[:, 0], mask[:, -1])]
+
+
+def mean_colour(image: Array, mask: Mask) -> Array:
+    return np.array(cv2.mean(image, mask.view(np.uint8))[:3])

@@ -1,0 +1,175 @@
+"""How a dish looked when it was last in clear view, and what a new view shows against that.
+
+The model has no class for most things that can lie over a plate. The picture itself tells: a cover hides the rim or
+bare plate as well as food, whereas eating changes only the place where the food was.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from deploy.arrays import Array, ClassMap, Mask
+from deploy.meal.masks import area, grown, hull, mean_colour, pieces, share_of, shrunk, thick_parts
+from deploy.meal.outlines import Outline
+from deploy.meal.view import View
+
+CHANGE_LEVELS = 14  # between two pictures of one still scene, after allowing for exposure
+MIN_EDGE_STRENGTH = 14
+LOOSE_MARGIN_PX = 5  # loose food has no rim, so the surface around it stands in for one
+SAME_COLOUR_LEVELS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    view: View
+    outline: Outline
+    food: Mask  # with what was under cutlery
+    labels: ClassMap
+    # The memory in which the outline was found. The rim is always checked against that one, so it cannot drift.
+    first: "Memory | None" = None
+
+    @cached_property
+    def region(self) -> Mask:
+        return self.outline.mask if self.outline.is_plate else grown(self.outline.mask, LOOSE_MARGIN_PX)
+
+    @cached_property
+    def inner(self) -> Mask:
+        return shrunk(self.region, 2)
+
+    @cached_property
+    def near(self) -> Mask:
+        return grown(self.region, 6)
+
+    @cached_property
+    def bare(self) -> Mask:
+        surface = self.view.plate if self.outline.is_plate else ~self.view.utensil
+        return self.region & surface & ~grown(self.food, 1)
+
+    @cached_property
+    def bare_colour(self) -> Array:
+        return plate_colour(self.view, self.bare if self.bare.any() else self.region)
+
+    @cached_property
+    def movable(self) -> Mask:
+        """Things that lay on or by the dish. Their going is no sign of a cover."""
+        things = self.view.utensil | self.view.occluder
+        if self.outline.is_plate:
+            things = things | (self.inner & ~self.view.tableware)
+        return grown(things, 1)
+
+    @cached_property
+    def rim_edges(self) -> Array:
+        """Flat indices of the pixels where the rim shows most clearly."""
+        if self.first:
+            return self.first.rim_edges
+        band = np.flatnonzero(grown(self.region, 1) & ~self.inner & ~self.movable & ~grown(self.food, 1))
+        strength = np.linalg.norm(self.view.gradient.reshape(-1, 6)[band].astype(np.float32), axis=1)
+        return band[strength >= max(MIN_EDGE_STRENGTH, np.median(strength))] if band.size else band
+
+
+def plate_colour(view: View, bare: Mask) -> Array:
+    """The median, which smears and glints do not move."""
+    return np.asarray(np.median(view.picture[bare], axis=0))
+
+
+def exposure_gain(earlier: View, later: View) -> Array:
+    """For each colour, how much brighter the same scene has become."""
+    before, after = (view.picture[3::6, 3::6].reshape(-1, 3) + np.float32(2) for view in (earlier, later))
+    ratios = after / before
+    # A cloth over most of the frame would otherwise pass for a change of light.
+    as_before = cv2.inRange(ratios[None], np.full(3, 0.93), np.full(3, 1.07))[0] > 0
+    if np.count_nonzero(as_before & (before[:, 1] > 2 * CHANGE_LEVELS)) > 0.2 * len(ratios):
+        ratios = ratios[as_before]
+    return np.asarray(np.partition(ratios, len(ratios) // 2, axis=0)[len(ratios) // 2])
+
+
+def changed_pixels(earlier: View, later: View, gain: Array) -> Mask:
+    difference = cv2.absdiff(cv2.transform(earlier.picture, np.diag(gain)), later.picture)
+    limit = round(CHANGE_LEVELS * min(1.0, float(gain.mean()) ** 0.5))
+    return cv2.inRange(difference, np.zeros(3), np.full(3, float(limit))) == 0
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A view set against a memory, pixel for pixel."""
+
+    memory: Memory
+    view: View
+
+    @cached_property
+    def gain(self) -> Array:
+        return exposure_gain(self.memory.view, self.view)
+
+    @cached_property
+    def pixels(self) -> Mask:
+        return changed_pixels(self.memory.view, self.view, self.gain)
+
+    @cached_property
+    def camera_moved(self) -> bool:
+        return share_of(self.pixels, ~self.memory.near) > 0.3
+
+    @cached_property
+    def _rim_edges_kept(self) -> Array:
+        first = self.memory.first or self.memory
+        before, after = (v.gradient.reshape(-1, 6)[first.rim_edges].astype(np.float32) for v in (first.view, self.view))
+        before *= np.tile(exposure_gain(first.view, self.view), 2)
+        return np.asarray(np.square(after - before).sum(axis=1) < 0.17 * np.square(before).sum(axis=1))
+
+    @cached_property
+    def rim_kept(self) -> float:
+        """The share of the rim that is still exactly where it was."""
+        if self.memory.outline.is_plate and len(self.memory.rim_edges) >= 12:
+            return float(self._rim_edges_kept.mean())
+        return share_of(~self.pixels, self.memory.bare)
+
+    @cached_property
+    def intruders(self) -> Mask:
+        """Whatever has come over the dish, judged by the picture alone."""
+        memory, found = self.memory, np.zeros_like(self.pixels)
+        changed = self.pixels & memory.near
+        if area(changed & memory.bare) < 8:
+            return found
+        changed = shrunk(grown(changed, 1), 1) & ~memory.movable
+        for blob in pieces(thick_parts(changed, 2)):
+            on_rim = blob.ravel()[memory.rim_edges]
+            if memory.outline.is_plate and on_rim.sum() >= 4:
+                intrudes = self._rim_edges_kept[on_rim].mean() < 0.5  # a shadow leaves the rim showing
+            else:
+                intrudes = self._lies_on_dish(blob)
+            if intrudes:
+                found |= grown(blob, 1)
+        return found
+
+    def _lies_on_dish(self, blob: Mask) -> bool:
+        on_bare = blob & self.memory.bare & ~self.view.food
+        if (
+            area(on_bare) < max(0.025 * area(self.memory.region), 0.12 * area(blob))
+            or share_of(blob, hull(blob)) < 0.75
+        ):
+            return False
+        # Sauce that has been wiped over the plate tints it towards the food's own colour.
+        bare = self.memory.bare_colour * self.gain
+        tint = _chroma(mean_colour(self.view.picture, on_bare) - bare)
+        food_tint = _chroma(mean_colour(self.memory.view.picture, self.memory.food & blob) * self.gain - bare)
+        lengths = np.linalg.norm(tint), np.linalg.norm(food_tint)
+        is_sauce = lengths[0] > 8 and tint @ food_tint > 0.85 * lengths[0] * lengths[1]
+        return not (is_sauce and share_of(self.view.plate, on_bare) > 0.7)
+
+    def looks_the_same(self, where: Mask) -> bool:
+        """Whether the same detail is still there, whatever the light."""
+        before, after = (view.gradient[where].astype(np.float32).ravel() for view in (self.memory.view, self.view))
+        return bool(before @ after > 0.8 * np.linalg.norm(before) * np.linalg.norm(after))
+
+    def shows_table(self) -> bool:
+        """Whether the dish's place now looks like the table around it, rather than like something laid over it."""
+        table = self.view.picture[~self.pixels & ~self.memory.region & ~self.memory.view.tableware]
+        if len(table) < 0.15 * self.pixels.size:
+            return True
+        seen = plate_colour(self.view, self.memory.region)
+        return bool((np.abs(table - seen).max(axis=1) < CHANGE_LEVELS).mean() > 0.03)
+
+
+def _chroma(colour: Array) -> Array:
+    return np.asarray(colour - colour.mean())

@@ -1,0 +1,90 @@
+"""What the meal logic reports. Times are seconds on the clock that came with the frames."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from pydantic import BaseModel
+
+
+class State(str, Enum):
+    WAITING = "waiting"
+    SERVING = "serving"
+    EATING = "eating"
+    EMPTY = "empty"
+    OBSCURED = "obscured"
+    CAMERA_FAULT = "camera_fault"
+
+
+class EventType(str, Enum):
+    MEAL_STARTED = "meal_started"
+    PLATE_EMPTY = "plate_empty"
+    MEAL_ENDED = "meal_ended"
+
+
+class EndReason(str, Enum):
+    PLATE_GONE = "plate_gone"
+    NEXT_MEAL = "next_meal"
+    COMMAND = "command"
+    TIME_LIMIT = "time_limit"
+    RECORDING_ENDED = "recording_ended"
+    INTERRUPTED = "interrupted"
+
+
+class FoodLeft(BaseModel):
+    remaining: float
+    area_px: int
+    served_px: int
+
+
+class SavedDish(BaseModel):
+    layout: str
+    baseline_area_px: float
+    is_plate: bool
+    food_px: float
+    most_px: float
+
+
+class Progress(BaseModel):
+    """What it takes to go on with a meal whose plate comes back. Areas are in pixels of the class map."""
+
+    served: dict[str, float]
+    left: dict[str, float]
+    dishes: list[SavedDish]
+
+
+@dataclass(frozen=True)
+class MealRecord:
+    meal_id: str
+    sitting_id: str
+    subject: str | None
+    started_s: float
+    last_seen_s: float
+    ended_s: float | None
+    end_reason: EndReason | None
+    served_px: int
+    remaining: float
+    remaining_before_drop: float | None
+    foods: dict[str, FoodLeft]
+    flags: frozenset[str]
+
+
+@dataclass(frozen=True)
+class SavedMeal:
+    record: MealRecord
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class MealEvent:
+    type: EventType
+    time_s: float
+    meal: SavedMeal
+
+
+@dataclass(frozen=True)
+class Assessment:
+    state: State
+    reason: str | None = None
+    meal: MealRecord | None = None
+    flags: frozenset[str] = frozenset()  # the meal's, and those that hold for now only
+    drink_present: bool = False

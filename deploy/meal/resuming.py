@@ -1,0 +1,59 @@
+"""Going on with an earlier meal when its plate comes back, so that it is counted once."""
+
+import numpy as np
+
+from deploy.meal.dish import Dish
+from deploy.meal.layout import layout_likeness
+from deploy.meal.ledger import Ledger
+from deploy.meal.meal import Identity, Meal
+from deploy.meal.record import EndReason, SavedDish, SavedMeal
+
+SAME_LAYOUT_FROM = 0.72
+SAME_AMOUNT_WITHIN = 0.12  # of what the dish was served
+RESTART_GAP_S = 60.0
+RETURN_GAP_S = 30 * 60.0
+ENDED_FOR_GOOD = (EndReason.COMMAND, EndReason.TIME_LIMIT)
+OUTDATED_FLAGS = {"interrupted", "end_unseen", "dish_missing", "plate_cut_off"}
+
+
+def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float) -> Meal | None:
+    """The earlier meal, if these dishes hold its leftovers just as they lay."""
+    record, progress = earlier.record, earlier.progress
+    names = dishes[0].memory.view.roles.names
+    was_interrupted = record.end_reason in (None, EndReason.INTERRUPTED)
+    gap_s = time_s - (record.ended_s or record.last_seen_s)
+    if abs(gap_s) > (RESTART_GAP_S if was_interrupted else RETURN_GAP_S) or list(progress.served) != names:
+        return None
+    pairs = _pair([saved for saved in progress.dishes if saved.food_px], [dish for dish in dishes if dish.most_px])
+    if record.end_reason is EndReason.RECORDING_ENDED or not pairs:
+        return None
+    for saved, dish in pairs:
+        dish.scale = _scale(saved, dish)
+        dish.amounts, dish.most_px = dish.amounts * dish.scale, saved.most_px
+    meal = Meal(Identity(record.meal_id, record.sitting_id, record.subject, record.started_s), dishes, time_s)
+    served, left = (np.array(list(amounts.values())) for amounts in (progress.served, progress.left))
+    flags = set(record.flags - OUTDATED_FLAGS) | {"resumed"}
+    meal.ledger = Ledger(served, left, left, False, flags, record.remaining_before_drop)
+    if record.ended_s is not None and record.end_reason in ENDED_FOR_GOOD:
+        meal.ended = (record.ended_s, record.end_reason)
+    return meal
+
+
+def _scale(saved: SavedDish, dish: Dish) -> float:
+    return saved.baseline_area_px / dish.outline.area_px if saved.is_plate and dish.outline.is_plate else 1.0
+
+
+def _pair(saved_dishes: list[SavedDish], dishes: list[Dish]) -> list[tuple[SavedDish, Dish]]:
+    """Every dish with food on either side has to find its partner."""
+    if len(saved_dishes) != len(dishes):
+        return []
+    pairs, free = [], list(dishes)
+    for saved in saved_dishes:
+        likeness = {dish: layout_likeness(saved.layout, dish.layout) for dish in free}
+        dish = max(likeness, key=likeness.__getitem__)
+        difference_px = abs(dish.amounts.sum() * _scale(saved, dish) - saved.food_px)
+        if likeness[dish] < SAME_LAYOUT_FROM or difference_px > SAME_AMOUNT_WITHIN * saved.most_px:
+            return []
+        pairs.append((saved, dish))
+        free.remove(dish)
+    return pairs

@@ -1,0 +1,44 @@
+"""Before a meal: waiting for dishes with food to stand still in clear view."""
+
+from deploy.meal.dish import Dish, Status, food_on
+from deploy.meal.masks import area
+from deploy.meal.outlines import Outline, find_outlines
+from deploy.meal.tray import holds_a_serving, is_at_this_place, is_covered
+from deploy.meal.view import View
+from deploy.meal.window import Window, ranked
+
+STEADY_FOR_S = 1.4
+STEADY_WITHIN = 0.04
+
+
+class Serving:
+    def __init__(self, min_bite: float) -> None:
+        self._min_bite = min_bite
+        self._window: Window[tuple[View, list[Outline]]] = Window()
+        self.food_in_view = False
+        self.obscured_by: str | None = None
+
+    def baseline(self, view: View, interval_s: float) -> list[Dish] | None:
+        """The dishes of a new meal, once they are steady."""
+        everything = find_outlines(view)
+        outlines = [outline for outline in everything if is_at_this_place(outline)]
+        served = [outline for outline in outlines if holds_a_serving(outline, view, self._min_bite)]
+        self.food_in_view, self.obscured_by = bool(served), None
+        if all(outline.is_cut_off for outline in served):
+            if any(holds_a_serving(outline, view, self._min_bite) for outline in everything):
+                self.obscured_by = Status.CUT_OFF.value
+            self._window.clear()
+            return None
+        if any(is_covered(outline, view) for outline in served):
+            self.obscured_by = Status.COVERED.value
+            return None
+        self._window.add(interval_s, sum(area(food_on(o, view, self._min_bite)) for o in served), (view, outlines))
+        samples = self._window.last(STEADY_FOR_S)
+        if not samples:
+            return None
+        earlier, later = ranked(samples[: len(samples) // 2]), ranked(samples[len(samples) // 2 :])
+        if abs(later.food_px - earlier.food_px) > STEADY_WITHIN * later.food_px:
+            return None
+        self._window.clear()
+        steady_view, steady_outlines = later.payload
+        return [Dish.first_seen(outline, steady_view, self._min_bite) for outline in steady_outlines]

@@ -1,0 +1,109 @@
+"""One frame as the meal logic sees it: a class map, and a picture of the same small size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from deploy.arrays import Array, Bgr, ClassMap, Mask, Size
+from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+
+PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
+
+DARK_LEVEL = 26  # of the brightest twentieth of the frame
+WASHED_OUT_LEVEL = 215  # of the darkest fiftieth
+EDGE_SPAN_PX = 6
+MIN_EDGE_CONTRAST = 0.16  # of the bright level; with no edge this strong, focus cannot be judged
+MIN_EDGE_STEEPNESS = 0.27  # the steepest step over the largest rise in EDGE_SPAN_PX; a pure ramp gives 1/6
+
+
+class Roles:
+    """Look-up tables from a model's class indices to their roles."""
+
+    def __init__(self, classes: Sequence[SegmentClass]) -> None:
+        self.names = [segment_class.name for segment_class in classes]
+        self.knows_plates = bool(indices_with_role(classes, Role.PLATE))
+        self._tables = {role: role_table(classes, role).view(np.uint8) for role in Role}
+
+    def mask(self, labels: ClassMap, role: Role) -> Mask:
+        return cv2.LUT(labels, self._tables[role]).view(bool)
+
+    def count(self, labels: ClassMap, where: Mask) -> Array:
+        """Pixels of each class."""
+        return np.bincount(labels[where], minlength=len(self.names)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    roles: Roles
+    labels: ClassMap
+    picture: Bgr
+    frame_size: Size
+    problem: str | None  # why nothing in this frame can be trusted
+
+    @classmethod
+    def of(cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size) -> "View":
+        """`image` is the network's input."""
+        while labels.size > PIXEL_BUDGET:
+            labels = np.ascontiguousarray(labels[::2, ::2])
+        height, width = labels.shape
+        doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
+        picture = cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
+        return cls(roles, labels, picture, frame_size, _image_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)))
+
+    @property
+    def frame_px_per_px(self) -> float:
+        return self.frame_size[0] * self.frame_size[1] / int(self.labels.size)
+
+    @cached_property
+    def food(self) -> Mask:
+        return self.roles.mask(self.labels, Role.FOOD)
+
+    @cached_property
+    def plate(self) -> Mask:
+        return self.roles.mask(self.labels, Role.PLATE)
+
+    @cached_property
+    def drink(self) -> Mask:
+        return self.roles.mask(self.labels, Role.DRINK)
+
+    @cached_property
+    def utensil(self) -> Mask:
+        return self.roles.mask(self.labels, Role.UTENSIL)
+
+    @cached_property
+    def occluder(self) -> Mask:
+        return self.roles.mask(self.labels, Role.OCCLUDER)
+
+    @cached_property
+    def tableware(self) -> Mask:
+        """Dishes, with what is served in them."""
+        return self.plate | self.food | self.drink
+
+    @cached_property
+    def gradient(self) -> Array:
+        """The change of each colour to the right and downwards: height x width x 6."""
+        return np.dstack([cv2.Sobel(self.picture, cv2.CV_16S, dx, 1 - dx) for dx in (1, 0)])
+
+
+def _image_problem(grey: Array) -> str | None:
+    cumulative = np.cumsum(np.bincount(grey[::4, ::4].ravel(), minlength=256))
+    darkest, bright = np.searchsorted(cumulative, cumulative[-1] * np.array([0.02, 0.95]))
+    if bright < DARK_LEVEL:
+        return "dark"
+    if darkest > WASHED_OUT_LEVEL and bright >= 254:
+        return "glare"
+    for rise, step in (_steepest(grey, axis) for axis in (0, 1)):  # a shaken camera blurs one way only
+        if rise > MIN_EDGE_CONTRAST * bright and step < MIN_EDGE_STEEPNESS * rise:
+            return "blurred"
+    return None
+
+
+def _steepest(grey: Array, axis: int) -> tuple[float, float]:
+    rise, step = (
+        cv2.norm(*((grey[span:], grey[:-span]) if axis == 0 else (grey[:, span:], grey[:, :-span])), cv2.NORM_INF)
+        for span in (EDGE_SPAN_PX, 1)
+    )
+    return rise, step

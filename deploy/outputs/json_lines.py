@@ -1,0 +1,51 @@
+"""One reading per frame, to a file or to standard output."""
+
+import logging
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from deploy.errors import UserError
+from deploy.outputs.messages import Reading
+
+READING_START = b'{"schema":'
+
+log = logging.getLogger(__name__)
+
+
+class JsonLines:
+    def __init__(self, target: str, appends: bool) -> None:
+        self._has_failed = False
+        try:
+            if target == "-":
+                self._file = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
+            else:
+                path = Path(target).expanduser()
+                _require_readings_or_nothing(path)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = path.open("ab" if appends else "wb", buffering=0)
+        except OSError as error:
+            raise UserError(f"--jsonl {target} cannot be written: {error.strerror}.") from None
+
+    def write(self, reading: Reading) -> bool:
+        """False once the reader at the other end of a pipe has gone."""
+        try:
+            self._file.write(reading.model_dump_json().encode() + b"\n")
+        except BrokenPipeError:
+            return False
+        except OSError as error:
+            if not self._has_failed:
+                log.error("--jsonl cannot be written (%s). Readings go on.", error.strerror)
+            self._has_failed = True
+        return True
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+
+def _require_readings_or_nothing(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if not READING_START.startswith(file.read(len(READING_START))):
+                raise UserError(f"--jsonl {path} holds something other than readings. Name another file.")

@@ -1,0 +1,104 @@
+"""The MQTT messages. The JSON Schemas in docs/schemas are generated from these models."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
+
+from deploy.cameras.sources import SourceKind
+from deploy.meal.record import EndReason, EventType, FoodLeft, State
+
+Date = Annotated[
+    datetime, PlainSerializer(lambda date: date.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str, "json")
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Label = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Dated = TypeVar("Dated", bound="Message")
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+    schema_version: Literal[1] = Field(1, alias="schema")
+    station: str
+    source: SourceKind
+
+    def shifted(self: Dated, seconds: float) -> Dated:
+        """A copy with every date moved."""
+        dates = {name: value + timedelta(seconds=seconds) for name, value in self if isinstance(value, datetime)}
+        return self.model_copy(update=dates)
+
+
+class Reading(Message):
+    frame: int
+    captured_at: Date
+    state: State
+    reason: str | None
+    """Why the state is `obscured` or `camera_fault`."""
+    meal_id: str | None
+    remaining: Share | None
+    """Solid food left over solid food served. While the view is not clear it keeps its last clear value."""
+    basis: Literal["area", "amount"] = "area"
+    age_ms: int
+    """The age of the view that `remaining` rests on."""
+    foods: dict[str, FoodLeft]
+    drink_present: bool
+    flags: list[str]
+
+
+class MealSummary(Message):
+    """What the journal keeps of a meal."""
+
+    meal_id: str
+    sitting_id: str
+    """Shared by courses that follow one another within 30 minutes."""
+    subject: str | None
+    started_at: Date
+    last_seen_at: Date
+    """When the view that `remaining` rests on was captured."""
+    ended_at: Date | None
+    end_reason: EndReason | None
+    served: int
+    """The area of all food served, in pixels of the frame. Courses at one station can be added up."""
+    remaining: Share
+    remaining_before_drop: Share | None
+    """With the flag `sudden_drop`: the value before it."""
+    basis: Literal["area", "amount"] = "area"
+    foods: dict[str, FoodLeft]
+    flags: list[str]
+
+
+class Event(MealSummary):
+    id: str
+    """An event may arrive more than once, always with the same id."""
+    type: EventType
+    at: Date
+
+
+class Command(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    id: Label | StrictInt
+    """Chosen by the sender, and new each time: a command with an id that has been seen is not carried out again."""
+    command: Literal["measure", "start_meal", "end_meal"] = Field(validation_alias=AliasChoices("command", "type"))
+    subject: Label | None = None
+    """For `start_meal`: an opaque tag, copied to the meal's events."""
+    meal_id: Label | None = None
+    """For `end_meal`."""
+
+
+class Reply(Message):
+    id: str | int | None
+    ok: bool
+    error: str | None = None
+    reading: Reading | None = None
+    image_size: tuple[int, int] | None = None
+    pieces: None = None
+
+
+BY_TOPIC: dict[str, type[BaseModel]] = {"state": Reading, "event": Event, "command": Command, "reply": Reply}

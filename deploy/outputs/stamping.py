@@ -1,0 +1,75 @@
+"""Between the meal logic's results and messages, which add a station and dates."""
+
+import uuid
+from dataclasses import dataclass
+
+from deploy.cameras.frame import Frame
+from deploy.cameras.sources import SourceKind
+from deploy.clock import Clock
+from deploy.meal.record import Assessment, MealEvent, MealRecord
+from deploy.outputs.messages import Event, MealSummary, Reading
+
+
+@dataclass(frozen=True)
+class Stamper:
+    station: str
+    source: SourceKind
+    clock: Clock
+
+    def reading(self, assessment: Assessment, frame: Frame, flags: frozenset[str] = frozenset()) -> Reading:
+        meal = assessment.meal
+        return Reading(
+            station=self.station,
+            source=self.source,
+            frame=frame.index,
+            captured_at=self.clock.date(frame.time_s),
+            state=assessment.state,
+            reason=assessment.reason,
+            meal_id=meal.meal_id if meal else None,
+            remaining=meal.remaining if meal else None,
+            age_ms=round(1000 * self.clock.age_s(meal.last_seen_s if meal else frame.time_s, frame.time_s)),
+            foods=meal.foods if meal else {},
+            drink_present=assessment.drink_present,
+            flags=self._flags(assessment.flags | flags),
+        )
+
+    def summary(self, meal: MealRecord) -> MealSummary:
+        return MealSummary(
+            station=self.station,
+            source=self.source,
+            meal_id=meal.meal_id,
+            sitting_id=meal.sitting_id,
+            subject=meal.subject,
+            started_at=self.clock.date(meal.started_s),
+            last_seen_at=self.clock.date(meal.last_seen_s),
+            ended_at=None if meal.ended_s is None else self.clock.date(meal.ended_s),
+            end_reason=meal.end_reason,
+            served=meal.served_px,
+            remaining=meal.remaining,
+            remaining_before_drop=meal.remaining_before_drop,
+            foods=meal.foods,
+            flags=self._flags(meal.flags),
+        )
+
+    def event(self, event: MealEvent) -> Event:
+        summary = dict(self.summary(event.meal.record))
+        return Event(**summary, id=str(uuid.uuid4()), type=event.type, at=self.clock.date(event.time_s))
+
+    def record(self, summary: MealSummary) -> MealRecord:
+        return MealRecord(
+            meal_id=summary.meal_id,
+            sitting_id=summary.sitting_id,
+            subject=summary.subject,
+            started_s=self.clock.time_s(summary.started_at),
+            last_seen_s=self.clock.time_s(summary.last_seen_at),
+            ended_s=None if summary.ended_at is None else self.clock.time_s(summary.ended_at),
+            end_reason=summary.end_reason,
+            served_px=summary.served,
+            remaining=summary.remaining,
+            remaining_before_drop=summary.remaining_before_drop,
+            foods=summary.foods,
+            flags=frozenset(summary.flags),
+        )
+
+    def _flags(self, flags: frozenset[str]) -> list[str]:
+        return sorted(flags if self.clock.is_set else flags | {"clock_unset"})

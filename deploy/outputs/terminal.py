@@ -1,0 +1,60 @@
+"""The station's own view: a live panel on a terminal, and one line for each change elsewhere."""
+
+import time
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from deploy.meal.record import State
+from deploy.outputs.messages import Reading
+from deploy.progress import console
+
+REFRESH_EVERY_S = 0.2
+COLOURS = {State.EATING: "green", State.EMPTY: "blue", State.OBSCURED: "yellow", State.CAMERA_FAULT: "red"}
+
+
+class TerminalView:
+    def __init__(self, may_animate: bool) -> None:
+        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+        self._animates = may_animate and console.is_terminal
+        self._shown_s = 0.0
+        self._shown: object = None
+
+    def show(self, reading: Reading) -> None:
+        # A hand passes every few seconds; a log that noted each would say little else.
+        is_passing = not self._animates and reading.reason == "covered"
+        gist = (reading.state, reading.reason, reading.remaining, reading.flags)
+        if (
+            is_passing
+            or (gist == self._shown
+            and not (self._animates and time.monotonic() - self._shown_s > REFRESH_EVERY_S))
+        ):
+            return
+        self._shown, self._shown_s = gist, time.monotonic()
+        if self._animates:
+            self._live.start()
+            self._live.update(_panel(reading), refresh=True)
+        else:
+            left = "" if reading.remaining is None else f", {reading.remaining:.0%} left"
+            console.print(f"frame {reading.frame}: {_state(reading)}{left} {' '.join(reading.flags)}".rstrip())
+
+    def close(self) -> None:
+        self._live.stop()
+
+
+def _state(reading: Reading) -> str:
+    return reading.state.value + (f" ({reading.reason})" if reading.reason else "")
+
+
+def _panel(reading: Reading) -> Table:
+    table = Table.grid(padding=(0, 2))
+    state = Text(_state(reading), style=f"bold {COLOURS.get(reading.state, '')}")
+    table.add_row(Text(reading.station, style="bold"), state, Text(f"frame {reading.frame}", style="dim"))
+    shares = [] if reading.remaining is None else [("all food", reading.remaining)]
+    for name, share in shares + [(name, food.remaining) for name, food in reading.foods.items()]:
+        table.add_row(Text(name), ProgressBar(1, share, 40, complete_style="green"), f"{share:4.0%} left")
+    if reading.flags:
+        table.add_row("flags", Text(", ".join(reading.flags), style="yellow"))
+    return table

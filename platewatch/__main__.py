@@ -1,0 +1,26 @@
+"""The table of commands."""
+
+from deploy.command_line import new_app, run_app
+from deploy.run_command import run
+from platewatch import photo_commands, training_commands
+
+app = new_app("How much food is left on a plate, from a camera, over MQTT.")
+for command in (
+    run,
+    photo_commands.segment,
+    photo_commands.compare,
+    photo_commands.bench,
+    training_commands.train,
+    training_commands.evaluate,
+    training_commands.label,
+    training_commands.starter,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    run_app(app)
+
+
+if __name__ == "__main__":
+    main()

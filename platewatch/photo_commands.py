@@ -1,0 +1,81 @@
+"""Commands that run a model outside the loop."""
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from deploy.command_line import BackendOption, JsonOption, ModelOption
+from deploy.inference.backend import Backend
+from deploy.meal.rules import MealRules
+
+if TYPE_CHECKING:
+    from deploy.inference.segmenter import Segmenter
+
+
+def _segmenter(model: Path | None, backend: Backend) -> "closing[Segmenter]":
+    from deploy.assets import STARTER_MODEL
+    from deploy.inference.segmenter import Segmenter
+
+    return closing(Segmenter(model or STARTER_MODEL, backend))
+
+
+def segment(
+    photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    out: Annotated[Path, Option(help="The folder for masks, overlays and classes.json.")],
+    model: ModelOption = None,
+    backend: BackendOption = Backend.ONNXRUNTIME,
+) -> None:
+    """Write a mask and an overlay for each photo."""
+    from deploy.segment_photos import segment_photos
+
+    with _segmenter(model, backend) as segmenter:
+        segment_photos(segmenter, photos, out)
+
+
+def compare(
+    before: Annotated[Path, Argument(help="A photo of the meal as served.")],
+    after: Annotated[Path, Argument(help="A photo of what was left.")],
+    model: ModelOption = None,
+    backend: BackendOption = Backend.ONNXRUNTIME,
+    as_json: JsonOption = False,
+) -> None:
+    """Say how much of a meal is left, from two photos."""
+    from deploy.meal.comparison import compare_views
+    from deploy.photos import read_photo
+    from deploy.reader import Viewer
+
+    with _segmenter(model, backend) as segmenter:
+        viewer = Viewer(segmenter)
+        result = compare_views(viewer.view(read_photo(before)), viewer.view(read_photo(after)), MealRules.min_bite)
+    if as_json:
+        print(result.model_dump_json())
+        return
+    print(
+        "No food was found in the first photo." if result.remaining is None else f"{result.remaining:4.0%} left in all"
+    )
+    for name, food in result.foods.items():
+        print(f"{food.remaining:4.0%} of the {name}")
+    if result.flags:
+        print("Check:", ", ".join(result.flags))
+
+
+def bench(
+    model: ModelOption = None,
+    backend: BackendOption = Backend.AUTO,
+    frames: Annotated[int, Option(min=10, max=1_000_000, help="How many frames to time.")] = 600,
+    as_json: JsonOption = False,
+) -> None:
+    """Time a 1280x720 frame in memory to its reading."""
+    from deploy.bench import time_readings
+
+    with _segmenter(model, backend) as segmenter:
+        timing = time_readings(segmenter, frames)
+    width, height = timing.input_size
+    plain = (
+        f"{timing.median_ms} ms a frame ({timing.p99_ms} ms at the 99th percentile), {width}x{height}, {timing.backend}"
+    )
+    print(json.dumps(asdict(timing)) if as_json else plain)

@@ -1,0 +1,190 @@
+"""Laying out a scene: table, tray, dishes, what is left on them, and what gets in the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from deploy.arrays import Array, Size
+from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+from training.composites.cutouts import CutOuts
+from training.drawing import arms, foods, tableware
+from training.drawing.shading import any_colour, noise, radius_map, soft_step, to_bytes
+from training.drawing.sprite import Canvas, Point, Sprite
+
+Item = TypeVar("Item")
+PLATE_WIDTH_PX = (90, 380)  # at the network's input: from a fifth of the frame to filling it
+
+
+def pick(rng: Generator, items: Sequence[Item]) -> Item:
+    return items[rng.integers(len(items))]
+
+
+def near(rng: Generator, centre: Point, reach_px: float) -> Point:
+    distance, turn = reach_px * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
+    return centre[0] + distance * np.cos(turn), centre[1] + distance * np.sin(turn)
+
+
+def recoloured(sprite: Sprite, mean_bgr: Array) -> Sprite:
+    gain = mean_bgr / (np.array(cv2.mean(sprite.image, sprite.alpha)[:3]) + 1)
+    return replace(sprite, image=cv2.transform(sprite.image, np.diag(gain)))
+
+
+class Compositor:
+    def __init__(self, cutouts: CutOuts, classes: Sequence[SegmentClass], drawn_per_kind: int = 200) -> None:
+        rng = np.random.default_rng(0)
+        self._cutouts = cutouts
+        self._background = indices_with_role(classes, Role.BACKGROUND)[0]
+        plate, utensil, hand = (
+            [*indices_with_role(classes, role), self._background][0]
+            for role in (Role.PLATE, Role.UTENSIL, Role.OCCLUDER)
+        )
+        self._is_plate = role_table(classes, Role.PLATE)
+
+        def several(draw: Callable[[], Item]) -> list[Item]:
+            return [draw() for _ in range(drawn_per_kind)]
+
+        self._surfaces = several(lambda: pick(rng, [tableware.wood, *[tableware.plain_surface] * 2])(rng, (256, 256)))
+        self._trays = several(lambda: tableware.tray(rng, self._background))
+        self._plates = several(lambda: tableware.plate(rng, plate)) + several(lambda: tableware.plate(rng, plate))
+        self._cutlery = several(lambda: tableware.cutlery(rng, utensil, pick(rng, ["fork", "spoon", "knife"])))
+        self._napkins = several(lambda: tableware.napkin(rng, self._background))
+        self._packets = several(lambda: tableware.packet(rng, self._background))
+        self._arms = several(lambda: arms.arm(rng, hand))
+        self._smears = several(lambda: foods.smear(rng, plate)) + several(lambda: foods.smear(rng, plate))
+        self._blobs = several(lambda: radius_map(64) + 0.16 * noise(rng, (64, 64), 3) + 0.06 * noise(rng, (64, 64), 10))
+        labels = {segment_class.name: index for index, segment_class in enumerate(classes)}
+        drawable = [food for food in foods.FOODS.values() if food.group in labels] * (drawn_per_kind // 20)
+        self._heaps = [foods.heap(rng, food, labels[food.group]) for food in drawable]
+        self._groups = [label for label, sprites in cutouts.foods.items() if sprites]
+        # Rare groups are pasted more often than they were photographed.
+        chance = np.array([len(cutouts.foods[label]) ** 0.4 for label in self._groups])
+        self._group_chance = chance / max(chance.sum(), 1)
+
+    def scene(self, rng: Generator, size: Size) -> Canvas:
+        canvas = Canvas.of(cv2.resize(self._surface(rng), size), self._background)
+        plate_px = float(np.exp(rng.triangular(*np.log([PLATE_WIDTH_PX[0], 175, PLATE_WIDTH_PX[1]]))))
+        middle = (size[0] / 2, size[1] / 2)
+        if rng.random() < 0.6:
+            self._lay(rng, canvas, pick(rng, self._trays), near(rng, middle, 90), plate_px * rng.uniform(1.9, 2.8))
+        for _ in range(rng.integers(3)):
+            self._lay(rng, canvas, self._clutter(rng), self._anywhere(rng, canvas), plate_px * rng.uniform(0.3, 0.9))
+        for centre, width_px in self._places(rng, size, plate_px):
+            if rng.random() < 0.1:
+                self._add_food(rng, canvas, centre, min(width_px * 0.55, 120), whole=True)
+            else:
+                self._add_dish(rng, canvas, centre, width_px)
+        self.add_obstacles(rng, canvas, plate_px)
+        return canvas
+
+    def serve_on_bare_plate(self, rng: Generator, canvas: Canvas) -> None:
+        """Put food on the widest bare stretch of plate in a real photo, beside its real smears and shadows."""
+        room = cv2.distanceTransform(np.pad(self._is_plate[canvas.labels], 1).view(np.uint8), cv2.DIST_L2, 3)
+        _, room_px, _, centre = cv2.minMaxLoc(room)
+        if room_px > 22:
+            self._serve(rng, canvas, (centre[0], centre[1]), 2 * room_px)
+
+    def add_obstacles(self, rng: Generator, canvas: Canvas, plate_px: float = 190) -> None:
+        while rng.random() < 0.35:
+            real = self._cutouts.utensils and rng.random() < 0.3
+            sprite = pick(rng, self._cutouts.utensils if real else self._cutlery)
+            self._lay(rng, canvas, sprite, self._anywhere(rng, canvas), plate_px * rng.uniform(0.6, 0.95))
+        if rng.random() < 0.16:
+            self._lay(rng, canvas, self._cover(rng), self._anywhere(rng, canvas), plate_px * rng.uniform(0.3, 0.95))
+        if rng.random() < 0.2:
+            if self._cutouts.hands and rng.random() < 0.6:
+                hand = pick(rng, self._cutouts.hands)
+                hand = recoloured(hand, arms.skin_colour(rng)) if rng.random() < 0.6 else hand
+                self._lay(rng, canvas, hand, self._anywhere(rng, canvas), plate_px * rng.uniform(0.45, 0.9))
+            else:
+                self._lay(
+                    rng, canvas, pick(rng, self._arms), self._anywhere(rng, canvas), plate_px * rng.uniform(1.3, 2)
+                )
+
+    @staticmethod
+    def _anywhere(rng: Generator, canvas: Canvas) -> Point:
+        return rng.uniform(0, canvas.labels.shape[1]), rng.uniform(0, canvas.labels.shape[0])
+
+    @staticmethod
+    def _lay(rng: Generator, canvas: Canvas, sprite: Sprite, centre: Point, length_px: float) -> None:
+        canvas.paste(sprite, centre, length_px, rng.uniform(0, 360), max(0.0, rng.uniform(-0.1, 0.55)))
+
+    @staticmethod
+    def _places(rng: Generator, size: Size, plate_px: float) -> list[tuple[Point, float]]:
+        places: list[tuple[Point, float]] = []
+        for attempt in range(14):
+            width_px = plate_px * (1 if attempt == 0 else rng.uniform(0.45, 1))
+            x, y = rng.uniform(*((0.25, 0.75) if attempt == 0 else (0, 1)), 2) * size
+            if all(np.hypot(x - at[0], y - at[1]) > 0.49 * (width_px + other_px) for at, other_px in places):
+                places.append(((x, y), width_px))
+        return places
+
+    def _surface(self, rng: Generator) -> Array:
+        return pick(rng, self._cutouts.surfaces if self._cutouts.surfaces and rng.random() < 0.3 else self._surfaces)
+
+    def _clutter(self, rng: Generator) -> Sprite:
+        return pick(rng, self._napkins if rng.random() < 0.6 else self._packets)
+
+    def _cover(self, rng: Generator) -> Sprite:
+        """Anything at all over a dish, so that what the model has no class for is not taken for bare plate."""
+        if rng.random() < 0.5:
+            return self._clutter(rng)
+        size = (96, int(rng.uniform(36, 96)))
+        plain = np.full((*size[::-1], 3), to_bytes(any_colour(rng, 0.3)))
+        image = plain if rng.random() < 0.4 else cv2.resize(self._surface(rng), size)
+        alpha = to_bytes(255 * soft_step(0.97 - radius_map(96, pick(rng, [2, 5, 30])), 0.03))
+        return Sprite(image, cv2.resize(alpha, size), self._background)
+
+    def _add_dish(self, rng: Generator, canvas: Canvas, centre: Point, width_px: float) -> None:
+        kind = rng.random()
+        if kind < 0.17 and self._cutouts.full_dishes:
+            self._lay(rng, canvas, pick(rng, self._cutouts.full_dishes), centre, width_px)
+            return
+        real = kind < 0.62 and self._cutouts.empty_dishes
+        self._lay(rng, canvas, pick(rng, self._cutouts.empty_dishes if real else self._plates), centre, width_px)
+        while rng.random() < (0.25 if real else 0.42):
+            smear = pick(rng, self._smears) if rng.random() < 0.6 else self._crumbs(rng)
+            canvas.paste(
+                smear, near(rng, centre, 0.08 * width_px), width_px * rng.uniform(0.35, 0.75), rng.uniform(0, 360)
+            )
+        if rng.random() < 0.9:
+            self._serve(rng, canvas, centre, width_px)
+
+    def _crumbs(self, rng: Generator) -> Sprite:
+        """A smear in the colours of a real food."""
+        smear = pick(rng, self._smears)
+        food = self._food(rng)
+        return recoloured(smear, np.array(cv2.mean(food.image, food.alpha)[:3])) if food else smear
+
+    def _serve(self, rng: Generator, canvas: Canvas, centre: Point, plate_px: float) -> None:
+        count = pick(rng, [1, 1, 1, 2, 2, 3])
+        for _ in range(count):
+            share = rng.uniform(0.45, 0.8) if count == 1 else rng.uniform(0.35, 0.6)
+            self._add_food(rng, canvas, near(rng, centre, plate_px * (0.84 - share) / 2), plate_px * share)
+
+    def _food(self, rng: Generator) -> Sprite | None:
+        if self._heaps and (not self._groups or rng.random() < 0.07):
+            return pick(rng, self._heaps)
+        if not self._groups:
+            return None
+        return pick(rng, self._cutouts.foods[self._groups[rng.choice(len(self._groups), p=self._group_chance)]])
+
+    def _add_food(self, rng: Generator, canvas: Canvas, centre: Point, length_px: float, whole: bool = False) -> None:
+        food = self._food(rng)
+        if food is None:
+            return
+        eaten = rng.random()
+        if not whole and eaten < 0.45:
+            # One leftover, or a few scattered bites.
+            keep = np.zeros(food.alpha.shape, np.float32)
+            height, width = keep.shape
+            for _ in range(1 if eaten < 0.3 else rng.integers(1, 6)):
+                scale = food.long_side_px / 64 * (rng.uniform(0.4, 0.9) if eaten < 0.3 else rng.uniform(0.13, 0.3))
+                x, y = rng.uniform(0.25, 0.75, 2) * (width, height) - 32 * scale
+                blob = soft_step(0.75 - pick(rng, self._blobs), 0.05)
+                keep = np.maximum(keep, cv2.warpAffine(blob, np.array([[scale, 0, x], [0, scale, y]]), (width, height)))
+            food = food.trimmed(keep)
+        self._lay(rng, canvas, food, centre, length_px)

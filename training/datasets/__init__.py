@@ -1,0 +1,1 @@
+"""Labelled photos on disk, and the crops that training draws from them."""

@@ -1,0 +1,96 @@
+"""From a trained network to the one-file model, checked against PyTorch."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from deploy.arrays import Bgr
+from deploy.errors import UserError
+from deploy.files import replacing
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, METADATA_KEY, ModelFile, ModelInfo
+from deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from training.models.fpn import LightFpn
+from training.models.normalise import fold_into_stem
+
+OPSET = 18
+OUTPUTS = [CLASSES_OUTPUT, "confidence"]
+MIN_AGREEMENT = 0.995
+
+
+class WithOutputs(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self.network(image)
+        # TensorRT makes uint8 only from a float.
+        classes = scores.argmax(dim=1).float().to(torch.uint8)
+        return classes, (255 * scores.softmax(dim=1).amax(dim=1)).to(torch.uint8)
+
+
+def export_network(network: LightFpn, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+    """Write the model file, with the trainable weights beside it. Returns the agreement with PyTorch on `photos`."""
+    network = copy.deepcopy(network).cpu().float().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    folded = copy.deepcopy(network)
+    folded.normalise = fold_into_stem(folded.backbone)
+    agreement = write_model(folded, network, info, path, photos)
+    with replacing(path.with_suffix(".safetensors")) as partial:
+        save_file({k: v.half() if v.ndim > 1 else v for k, v in network.state_dict().items()}, partial)
+    return agreement
+
+
+def write_model(network: nn.Module, reference: nn.Module, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+    model = ModelFile(path, info, _traced(network, info))
+    agreement = min(_agreement(model, reference, photo) for photo in photos)
+    if agreement < MIN_AGREEMENT:
+        raise UserError(
+            f"The exported graph agrees with PyTorch on only {agreement:.1%} of pixels, so it was not saved."
+        )
+    with replacing(path) as partial:
+        partial.write_bytes(model.proto.SerializeToString())
+    return agreement
+
+
+def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
+    multiple = info.resize.multiple
+    example = torch.zeros(1, 7 * multiple, 9 * multiple, 3, dtype=torch.uint8)
+    for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the exporter warns about its own internals
+        program = torch.onnx.export(
+            WithOutputs(network).eval(),
+            (example,),
+            input_names=[INPUT_NAME],
+            output_names=OUTPUTS,
+            opset_version=OPSET,
+            dynamic_shapes=({1: multiple * torch.export.Dim("rows"), 2: multiple * torch.export.Dim("columns")},),
+            verbose=False,
+        )
+    assert program is not None
+    proto: onnx.ModelProto = program.model_proto
+    # The exporter notes a stack trace on every node, with the paths of the machine it ran on.
+    graph = proto.graph
+    for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+    proto.metadata_props.add(key=METADATA_KEY, value=info.model_dump_json())
+    onnx.checker.check_model(proto)
+    return proto
+
+
+@torch.inference_mode()
+def _agreement(model: ModelFile, reference: nn.Module, photo: Bgr) -> float:
+    size = model.info.resize.input_size((photo.shape[1], photo.shape[0]))
+    image = cv2.resize(photo, size)
+    expected = reference(torch.from_numpy(image)[None]).argmax(dim=1)[0].numpy()
+    return float(np.mean(OnnxRuntimeRunner(model.graph_for(size)).classes(image) == expected))

@@ -1,0 +1,55 @@
+"""Patch features of a frozen DINOv2 (Oquab et al., 2023), cached on disk by the photo's content."""
+
+import hashlib
+import math
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+import timm
+import torch
+from torch import nn
+
+from deploy.arrays import Array, Bgr
+from deploy.files import cache_folder, replacing
+from deploy.photos import read_photo
+from training.models.normalise import Normalise
+from training.precision import best_device, has_fast_bfloat16
+
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"  # timm's form of facebook/dinov2-small
+PATCH_PX = 14
+CHANNELS = 384
+PHOTO_PX_PER_PATCH = 16
+MIN_PATCHES, MAX_PATCHES = 300, 1100  # attention costs the square of this
+
+
+class PatchFeatures:
+    def __init__(self) -> None:
+        self._folder = cache_folder(f"features/{BACKBONE}")
+        self._device = best_device()
+        self._dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
+
+    @cached_property
+    def _backbone(self) -> nn.Module:
+        backbone = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True)
+        return backbone.eval().to(self._device, self._dtype)
+
+    def of_file(self, photo: Path) -> Array:
+        """float16, rows x columns x CHANNELS."""
+        cached = self._folder / f"{hashlib.sha256(photo.read_bytes()).hexdigest()[:32]}.npy"
+        if not cached.exists():
+            with replacing(cached) as partial:
+                np.save(partial, self.of_image(read_photo(photo)))
+        return np.asarray(np.load(cached))
+
+    @torch.inference_mode()
+    def of_image(self, image: Bgr) -> Array:
+        height, width = image.shape[:2]
+        patches = min(max(height * width / PHOTO_PX_PER_PATCH**2, MIN_PATCHES), MAX_PATCHES)
+        rows = max(1, round(math.sqrt(patches * height / width)))
+        columns = max(1, round(math.sqrt(patches * width / height)))
+        resized = cv2.resize(image, (columns * PATCH_PX, rows * PATCH_PX), interpolation=cv2.INTER_AREA)
+        batch = Normalise()(torch.from_numpy(resized)[None]).to(self._device, self._dtype)
+        tokens = self._backbone.forward_features(batch)[0, -rows * columns :]  # type: ignore[operator]
+        return np.asarray(tokens.reshape(rows, columns, CHANNELS).half().cpu().numpy())

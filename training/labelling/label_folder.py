@@ -1,0 +1,97 @@
+"""`platewatch label --method teacher`: learn from what the user has, then label a folder of photos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from deploy.errors import UserError
+from deploy.inference.classes import Role, SegmentClass, role_table
+from deploy.photos import list_photos, read_photo, require_distinct_names, write_photo
+from deploy.pictures import contact_sheet, fit_within, overlay, with_legend
+from deploy.progress import console, with_progress
+from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, UNLABELLED, food_table, read_classes
+from training.datasets.folder import Example, LabelledSet, add_example, read_labelled_sets, start_labelled_set
+from training.labelling import clusters as clustering
+from training.labelling.features import PatchFeatures
+from training.labelling.lessons import Lessons, joined, lessons_from_clusters, lessons_from_mask
+from training.labelling.teacher import Teacher
+from training.labelling.teacher_file import export_teacher
+
+CLUSTER_FILE, SHEET_FILE = "clusters.csv", "labels.jpg"
+PATCHES_PER_SET = 300_000
+SHEET_PHOTOS, SHEET_CELL = 24, (320, 240)
+
+
+def propose_clusters(images: Path, out: Path, count: int, like: Sequence[str]) -> None:
+    """Add unnamed clusters to clusters.csv. Those that are there already keep their names."""
+    path, features = out / CLUSTER_FILE, PatchFeatures()
+    known = clustering.read_clusters(path, images) if path.exists() else []
+    spots = [clustering.parse_spot(text, images) for text in like]
+    sample = clustering.sample_patches(list_photos(images), features)
+    found = (clustering.find_clusters(sample, count) if count else []) + clustering.find_alike(sample, spots, features)
+    out.mkdir(parents=True, exist_ok=True)
+    clustering.write_clusters(path, known + found, images)
+    clustering.write_sheets(known + found, out)
+    console.print(
+        f"Look at {out}/clusters-*.jpg, fill in the names in {path}, and run again without --clusters or --like."
+    )
+
+
+def label_folder(images: Path, out: Path, mask_sets: Sequence[Path], class_file: Path | None, export: bool) -> None:
+    photos = list_photos(images)
+    require_distinct_names(photos)
+    if (out / "masks").is_dir() and any((out / "masks").iterdir()) and not (out / SHEET_FILE).exists():
+        raise UserError(f"{out} already holds masks that this command did not make. Set --out to a new folder.")
+    sets = read_labelled_sets(mask_sets)
+    classes = sets[0].classes if sets else read_classes(class_file) if class_file else STARTER_CLASSES
+    if sets and class_file and read_classes(class_file) != classes:
+        raise UserError(f"{class_file} differs from the classes of {mask_sets[0]}. Leave --classes out.")
+    features = PatchFeatures()
+    lessons = [_lessons_from_set(labelled, features) for labelled in sets]
+    if (out / CLUSTER_FILE).exists():
+        named = clustering.read_clusters(out / CLUSTER_FILE, images)
+        lessons.append(lessons_from_clusters(named, clustering.sample_patches(photos, features), features, classes))
+    _require_both_sides(lessons, classes, out)
+    teacher = Teacher(classes)
+    teacher.learn(lessons, steps=min(2500, 200 + sum(len(source.labels) for source in lessons) // 100))
+    start_labelled_set(out, classes)
+    (out / SHEET_FILE).touch()
+    examples = [
+        add_example(out, path, teacher.label(features.of_file(path), read_photo(path)), classes)
+        for path in with_progress(photos, "Labelling")
+    ]
+    _write_sheet(out / SHEET_FILE, examples, classes)
+    console.print(f"Wrote {len(examples)} model-labelled masks to {out}. Judge them by {out / SHEET_FILE}.")
+    if export:
+        export_teacher(teacher, out / "teacher.onnx", [read_photo(path) for path in photos[:2]])
+
+
+def _lessons_from_set(labelled: LabelledSet, features: PatchFeatures) -> Lessons:
+    rng, count = np.random.default_rng(0), PATCHES_PER_SET // len(labelled.examples)
+    parts = [
+        lessons_from_mask(features.of_file(example.photo), example.read()[1], rng, count)
+        for example in with_progress(labelled.examples, "Reading features")
+    ]
+    return joined(parts, 1.0)
+
+
+def _require_both_sides(lessons: Sequence[Lessons], classes: Sequence[SegmentClass], out: Path) -> None:
+    labels = np.unique(np.concatenate([[UNLABELLED], *(source.labels for source in lessons)]))
+    not_food = role_table(classes, *(role for role in Role if role is not Role.FOOD))
+    not_food[NOT_FOOD] = True
+    if not (food_table(classes)[labels].any() and not_food[labels].any()):
+        raise UserError(
+            "The teacher needs examples of food and of things that are not food. Give a few masks with --masks DATA, "
+            f"or run with --clusters 100 and fill in the names in {out / CLUSTER_FILE}."
+        )
+
+
+def _write_sheet(path: Path, examples: Sequence[Example], classes: Sequence[SegmentClass]) -> None:
+    pictures = []
+    for example in examples[:: -(-len(examples) // SHEET_PHOTOS)]:
+        photo, mask = example.read()
+        mask = fit_within(mask, SHEET_CELL[0], cv2.INTER_NEAREST_EXACT)
+        pictures.append(with_legend(overlay(fit_within(photo, SHEET_CELL[0]), mask, classes), mask, classes))
+    write_photo(path, contact_sheet(pictures, 4, SHEET_CELL))

@@ -1,0 +1,47 @@
+"""The training loss, for masks that may say only "food", "not food" or nothing about a pixel."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from deploy.inference.classes import SegmentClass
+from training.datasets.class_list import UNLABELLED, allowed_classes, food_table
+
+EPSILON = 1e-6
+
+
+class PartialLabelLoss(nn.Module):
+    """Cross-entropy on the summed probability of the classes that a label allows, plus two terms on food alone.
+
+    `remaining` rests on where food is, whatever its group, so that question is asked again by itself: per pixel,
+    and as an overlap per crop, which gives a last small bite as much say as a full plate.
+    """
+
+    allowed: Tensor
+    is_food: Tensor
+
+    def __init__(self, classes: Sequence[SegmentClass]) -> None:
+        super().__init__()
+        self.register_buffer("allowed", torch.from_numpy(allowed_classes(classes)).float(), persistent=False)
+        self.register_buffer("is_food", torch.from_numpy(food_table(classes)).float(), persistent=False)
+
+    def forward(self, scores: Tensor, masks: Tensor) -> Tensor:
+        """`scores` is NxKxhxw; `masks` is NxHxW, a whole multiple larger."""
+        stride = masks.shape[1] // scores.shape[2]
+        # The two pixels on either side of a cell's centre, so that outlines are not shifted by half a pixel.
+        offsets = {stride // 2, (stride - 1) // 2}
+        probabilities = scores.float().softmax(dim=1).permute(0, 2, 3, 1)
+        losses = [self._loss(probabilities, masks[:, offset::stride, offset::stride].long()) for offset in offsets]
+        return torch.stack(losses).mean()
+
+    def _loss(self, probabilities: Tensor, labels: Tensor) -> Tensor:
+        known, truly_food = (labels != UNLABELLED).float(), self.is_food[labels]
+        food = (probabilities * self.is_food[: probabilities.shape[-1]]).sum(dim=-1)
+        right_class = (probabilities * self.allowed[labels]).sum(dim=-1)
+        right_side = torch.where(truly_food > 0, food, 1 - food).clamp(min=0)
+        per_pixel = -(right_class + EPSILON).log() - 0.5 * (right_side + EPSILON).log()
+        food = food * known
+        shared, total = (food * truly_food).sum(dim=(1, 2)), (food + truly_food).sum(dim=(1, 2))
+        overlap = (2 * shared + 30) / (total + 30)  # the constant keeps crops without food from dominating
+        return (per_pixel * known).sum() / known.sum().clamp(min=1) + 0.5 * (1 - overlap).mean()

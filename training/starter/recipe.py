@@ -1,0 +1,118 @@
+"""The stages that make the starter model. Each leaves a folder, and is skipped when that is complete."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from deploy.photos import read_photo
+from deploy.progress import console, with_progress
+from training.composites.compositor import Compositor
+from training.composites.cutouts import collect_cutouts, read_cutout
+from training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
+from training.datasets.crops import Pool
+from training.datasets.folder import Example, read_mask
+from training.drawing.sprite import Sprite
+from training.labelling.features import PatchFeatures
+from training.labelling.teacher import Teacher
+from training.labelling.teacher_file import export_teacher
+from training.models.catalogue import NETWORKS
+from training.starter.masks import first_teacher, label_sources, second_teacher
+from training.starter.sources import HANDS, SOURCES
+from training.train import TrainingRun, train
+from training.trainer import Schedule
+
+INPUT_SIZE = (512, 384)
+SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
+
+
+@dataclass(frozen=True)
+class Stage:
+    labels: str
+    schedule: Schedule
+    crop_px: int = 256
+
+
+STAGES = [
+    Stage("labels-1", Schedule(steps=4000, learning_rate=1e-3)),
+]
+
+
+def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Path:
+    _label(data, out)
+    model = None
+    for number, stage in enumerate(stages, 1):
+        folder = out / f"stage-{number}"
+        if not (folder / "model.onnx").exists():
+            console.print(f"Training stage {number} of {len(stages)}")
+            run = TrainingRun(
+                NETWORKS["fpn"],
+                STARTER_CLASSES,
+                _pools(data, out / stage.labels),
+                INPUT_SIZE,
+                stage.schedule,
+                start=model,
+                hands=_hands(data),
+                crop_px=stage.crop_px,
+                seed=number,
+            )
+            train(run, folder)
+        model = folder / "model.onnx"
+    assert model is not None
+    return model
+
+
+def build_teacher(data: Path, out: Path) -> Path:
+    path = out / "teacher.onnx"
+    export_teacher(_label(data, out), path, [read_photo(photo) for photo in SOURCES["plate-waste"].photos(data)[:2]])
+    return path
+
+
+def _label(data: Path, out: Path) -> Teacher:
+    features = PatchFeatures()
+
+    def labelling_round(folder: Path, new_teacher: Callable[[], Teacher]) -> Teacher:
+        weights = folder / "teacher.safetensors"  # written last, so it marks the round as complete
+        if not weights.exists():
+            console.print(f"Labelling into {folder}")
+            torch.manual_seed(0)
+            trained = new_teacher()
+            label_sources(data, features, trained, folder)
+            save_file(trained.state_dict(), weights)
+        teacher = Teacher(STARTER_CLASSES)
+        teacher.load_state_dict(load_file(weights))
+        return teacher.eval()
+
+    first = labelling_round(out / "labels-1", lambda: first_teacher(data, features))
+    return labelling_round(
+        out / "labels-2", lambda: second_teacher(data, features, first, _compositor(data, out / "labels-1"))
+    )
+
+
+def _hands(data: Path) -> list[Sprite]:
+    return [read_cutout(path, STARTER_LABELS["hand"]) for path in HANDS.photos(data)]
+
+
+def _compositor(data: Path, labels: Path) -> Compositor:
+    examples = [example for pool in _pools(data, labels) for example in pool.examples[::3]]
+    cutouts = collect_cutouts((example.read() for example in with_progress(examples, "Cutting out")), STARTER_CLASSES)
+    cutouts.hands.extend(_hands(data))
+    return Compositor(cutouts, STARTER_CLASSES, 100)
+
+
+def _pools(data: Path, labels: Path) -> list[Pool]:
+    is_food = food_table(STARTER_CLASSES)
+    pools = []
+    for source in SOURCES.values():
+        examples = [
+            Example(photo, labels / source.name / "masks" / f"{photo.stem}.png") for photo in source.photos(data)
+        ]
+        if source.name == "meals":
+            holds_food = {example: is_food[read_mask(example.mask)].mean() > 0.03 for example in examples}
+            for wanted, share in ((True, 1 - SHARE_WITHOUT_FOOD), (False, SHARE_WITHOUT_FOOD)):
+                pools.append(Pool([e for e in examples if holds_food[e] == wanted], share * source.share, source.zoom))
+        else:
+            pools.append(Pool(examples, source.share, source.zoom))
+    return pools
