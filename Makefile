@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A Jetson's TensorRT and OpenCV come with the system.
 ON_JETSON := $(findstring tegra,$(shell uname -r))
 
-.PHONY: demo test lint test-all
+.PHONY: demo test lint test-all schemas
 
 demo: $(VENV)/.runtime
 	@heard=$$(mktemp); $(BIN)/python examples/feeding_subscriber.py demo --one-meal >$$heard & listener=$$!; \
@@ -23,6 +23,9 @@ lint: $(VENV)/.development
 # What `make test` leaves out: the static checks and the slow tests.
 test-all: lint
 	$(BIN)/pytest -m slow
+
+schemas: $(VENV)/.runtime
+	$(BIN)/python -m deploy.outputs.messages docs/schemas
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(if $(ON_JETSON),--system-site-packages) $(VENV)

@@ -37,6 +37,7 @@ def train(
     batch_size: Annotated[int, Option(min=2, max=1024)] = 16,
     learning_rate: Annotated[float | None, Option(min=0, max=1, show_default="3e-4; 1e-3 from `backbone`")] = None,
     composites: Annotated[bool, Option(help="Also train on new scenes made from the photos' own food.")] = True,
+    distil: Annotated[bool, Option(help="Also learn DINOv2's features of the photos. For long runs.")] = False,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Train a model on labelled photos, and write it ready to run."""
@@ -57,7 +58,17 @@ def train(
     pools = [Pool(labelled.examples, len(labelled.examples) ** 0.5) for labelled in sets]
     schedule = Schedule(steps, batch_size, learning_rate or (3e-4 if first else 1e-3))
     run_training(
-        TrainingRun(network_named(model), sets[0].classes, pools, input_size, schedule, first, composites, seed=seed),
+        TrainingRun(
+            network_named(model),
+            sets[0].classes,
+            pools,
+            input_size,
+            schedule,
+            first,
+            composites,
+            distils=distil,
+            seed=seed,
+        ),
         out,
     )
 

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deploy.inference.classes import SegmentClass
 from training.datasets.class_list import UNLABELLED, allowed_classes, food_table
+from training.datasets.hints import HINT_CHANNELS
+from training.models.fpn import LightFpn
 
 EPSILON = 1e-6
+HINT_WEIGHT = 2.0
 
 
 class PartialLabelLoss(nn.Module):
@@ -45,3 +49,23 @@ class PartialLabelLoss(nn.Module):
         shared, total = (food * truly_food).sum(dim=(1, 2)), (food + truly_food).sum(dim=(1, 2))
         overlap = (2 * shared + 30) / (total + 30)  # the constant keeps crops without food from dominating
         return (per_pixel * known).sum() / known.sum().clamp(min=1) + 0.5 * (1 - overlap).mean()
+
+
+class Learner(nn.Module):
+    """A network with its loss: a batch of crops in, one number out."""
+
+    def __init__(self, network: LightFpn, classes: Sequence[SegmentClass]) -> None:
+        super().__init__()
+        self.network = network
+        self.label_loss = PartialLabelLoss(classes)
+        self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
+
+    def forward(self, images: Tensor, masks: Tensor, hints: Tensor | None = None) -> Tensor:
+        scores, context = self.network.scores_and_context(images)
+        loss: Tensor = self.label_loss(scores, masks)
+        if hints is None:
+            return loss
+        hints = hints.float()
+        predicted = F.normalize(self.to_hints(context).float().permute(0, 2, 3, 1), dim=-1)
+        weight = hints.norm(dim=-1).sum()
+        return loss + HINT_WEIGHT * (weight - (predicted * hints).sum()) / weight.clamp(min=1)

@@ -13,13 +13,14 @@ from deploy.arrays import Size
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.inference.model_file import ModelInfo, ResizeRule, read_model
-from deploy.progress import console, with_progress
+from deploy.progress import console
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
 from training.datasets.crops import Crops, PhotoCache, Pool
+from training.datasets.hints import Hints
 from training.drawing.sprite import Sprite
 from training.export import OUTPUTS, export_network
-from training.loss import PartialLabelLoss
+from training.loss import Learner
 from training.models.catalogue import NetworkSpec
 from training.models.fpn import LightFpn
 from training.trainer import Schedule, fit
@@ -35,6 +36,7 @@ class TrainingRun:
     start: Path | None = None  # a model file to fine-tune; without one, the pretrained backbone
     composites: bool = True
     hands: Sequence[Sprite] = ()
+    distils: bool = False
     crop_px: int = 256
     seed: int = 0
 
@@ -42,7 +44,7 @@ class TrainingRun:
 def train(run: TrainingRun, out: Path) -> Path:
     torch.manual_seed(run.seed)
     out.mkdir(parents=True, exist_ok=True)
-    network = run.network.build(len(run.classes), pretrained=run.start is None)
+    network = run.network.build(run.classes, pretrained=run.start is None)
     if run.start:
         _start_from(network, run.start, run)
     photos = PhotoCache(run.input_size)
@@ -50,15 +52,16 @@ def train(run: TrainingRun, out: Path) -> Path:
     crops = Crops(
         run.pools, photos, (min(run.crop_px, run.input_size[0]), min(run.crop_px, run.input_size[1])), run.seed
     )
+    crops.hints = Hints(examples, run.classes) if run.distils else None
     if run.composites:
-        cutouts = collect_cutouts(map(photos.read, with_progress(examples, "Cutting out")), run.classes)
+        cutouts = collect_cutouts(examples, run.classes, photos.read, crops.hints)
         cutouts.hands.extend(run.hands)
         crops.compositor = Compositor(cutouts, run.classes, min(200, 20 + run.schedule.steps // 5))
     checkpoint = out / "checkpoint.safetensors"
     inputs = [(e.photo, e.mask.stat().st_mtime_ns) for e in examples]
-    settings = (run.network, run.classes, run.input_size, run.start, run.composites, run.crop_px, run.seed)
+    settings = (run.network, run.classes, run.input_size, run.start, run.composites, run.distils, run.crop_px, run.seed)
     run_key = hashlib.sha256(repr((inputs, settings)).encode()).hexdigest()
-    fit(network, PartialLabelLoss(run.classes), crops, run.schedule, checkpoint, run_key)
+    fit(Learner(network, run.classes), crops, run.schedule, checkpoint, run_key)
     info = ModelInfo(
         classes=run.classes,
         strides=dict.fromkeys(OUTPUTS, network.stride),
@@ -83,10 +86,11 @@ def _start_from(network: LightFpn, model: Path, run: TrainingRun) -> None:
         weights = load_file(weights_path)
     except (OSError, SafetensorError) as error:
         raise UserError(f"Fine-tuning {model} needs {weights_path} beside it, which cannot be read: {error}") from None
-    known = {segment_class.name.casefold(): index for index, segment_class in enumerate(info.classes)}
-    for name, fresh in network.classifier.state_dict(prefix="classifier.").items():
-        for index, segment_class in enumerate(run.classes):
-            if segment_class.name.casefold() in known:
-                fresh[index] = weights[name][known[segment_class.name.casefold()]]
-        weights[name] = fresh
+    old_rows = network.head_rows(info.classes)
+    for head, rows in network.head_rows(run.classes).items():
+        for key, fresh in network.get_submodule(head).state_dict(prefix=f"{head}.").items():
+            for index, name in enumerate(rows):
+                if name in old_rows[head]:
+                    fresh[index] = weights[key][old_rows[head].index(name)]
+            weights[key] = fresh
     network.load_state_dict(weights)

@@ -42,18 +42,17 @@ class Schedule:
         return self.learning_rate * (1 - (1 - self.final) * fallen)
 
 
-def fit(network: nn.Module, loss: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path, run_key: str) -> None:
-    """Train in place. A checkpoint left by a run with the same `run_key` and schedule is picked up."""
+def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path, run_key: str) -> None:
+    """Train a module that turns a batch into its loss. A checkpoint of the same `run_key` and schedule is picked up."""
     run_key = json.dumps([run_key, asdict(schedule)])
     first_step = _resume(network, checkpoint, run_key)
-    logging.getLogger("lightning.fabric").setLevel(logging.ERROR)
+    logging.getLogger("lightning.fabric.utilities.rank_zero").setLevel(logging.ERROR)
     fabric = Fabric(devices=1, precision="bf16-mixed" if has_fast_bfloat16() else "32-true")
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     if fabric.device.type == "cpu":
         keep_slow_layers_in_float32(network)
     muon = Muon(network.parameters(), schedule.learning_rate, weight_decay=0.02, nesterov=True)
     wrapped, optimiser = fabric.setup(network, muon)
-    loss = fabric.to_device(loss)
     indices = range(first_step * schedule.batch_size, schedule.steps * schedule.batch_size)
     batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=_share_cores(fabric.device))
     saved_at, recent_losses = time.monotonic(), []
@@ -62,8 +61,7 @@ def fit(network: nn.Module, loss: nn.Module, crops: Crops, schedule: Schedule, c
             group["lr"] = schedule.rate_at(step) * min(
                 1, (step - first_step + 1) / min(WARM_UP_STEPS, schedule.steps / 10)
             )
-        images, masks = fabric.to_device(batch)
-        value = loss(wrapped(images), masks)
+        value = wrapped(*fabric.to_device(batch))
         if not value.isfinite():
             raise UserError(f"Training diverged at step {step}. Try a lower --learning-rate.")
         optimiser.zero_grad()

@@ -153,7 +153,7 @@ class Dish:
         return Sighting(Status.CLEAR, amounts, self.memory)
 
     def note(self, sighting: Sighting, time_s: float) -> None:
-        """Keep the status, and refresh the memory while all is still: a cover that creeps in must not become part of it."""
+        """The memory is refreshed only while all is still: a cover that creeps in must not become part of it."""
         self.status = sighting.status
         if self.status is Status.CLEAR:
             self.absent_since_s = None

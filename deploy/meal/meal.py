@@ -117,7 +117,7 @@ class Meal:
         return bool(same_amount and total.any() and min(likenesses) > IDENTICAL_LAYOUT_FROM)
 
     def _adopt_strangers(self, look: Look, view: View, time_s: float) -> None:
-        """A dish that is brought later joins the meal, unless it may be one of the meal's own that was not recognised."""
+        """A dish brought later joins the meal, unless it may be one of the meal's own that was not recognised."""
         # Loose food that turns up mid-meal has most likely been taken off a plate.
         outlines = [o for o in look.strangers if (o.is_plate or self.ledger.is_filling) and not o.is_cut_off]
         if not outlines or any(is_covered(outline, view) for outline in outlines):

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +19,8 @@ from deploy.outputs.stamping import Stamper
 SAVE_MEAL = """INSERT INTO meals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (meal_id) DO UPDATE SET
     message = excluded.message, progress = excluded.progress,
     clock_id = excluded.clock_id, clock_offset_s = excluded.clock_offset_s"""
+OWED = "SELECT id, message FROM outbox WHERE station = ? ORDER BY rowid"
+MISDATED = "SELECT rowid, message, clock_offset_s FROM {} WHERE clock_id = ? AND abs(clock_offset_s - ?) > ?"
 
 Summary = TypeVar("Summary", bound=MealSummary)
 log = logging.getLogger(__name__)
@@ -35,6 +37,9 @@ class Journal:
         self._unsaved_meals: dict[str, SavedMeal] = {}
         self._unsaved_events: dict[str, tuple[Event, float]] = {}  # with the clock's offset when each was dated
         self._acknowledged: set[str] = set()
+        self._unreadable: set[str] = set()
+        with self._guarded():
+            self._connected()
         self.correct_dates()
 
     def previous_meal(self) -> SavedMeal | None:
@@ -63,13 +68,15 @@ class Journal:
             self._write(synced=self.has_fault)
 
     def next_owed(self) -> Event | None:
-        with self._lock:
-            with self._guarded(), self._connected() as database:
-                query = "SELECT id, message FROM outbox WHERE station = ? ORDER BY rowid LIMIT ?"
-                limit = len(self._acknowledged) + 1
-                for event_id, message in database.execute(query, (self._stamper.station, limit)).fetchall():
-                    if event_id not in self._acknowledged:
+        with self._guarded(), closing(self._connected().execute(OWED, (self._stamper.station,))) as rows:
+            for event_id, message in rows:
+                if event_id not in self._acknowledged and event_id not in self._unreadable:
+                    try:
                         return Event.model_validate_json(message)
+                    except ValidationError:
+                        log.error("The event %s in the journal is damaged, and is passed over.", event_id)
+                        self._unreadable.add(event_id)
+        with self._lock:
             return next((self._redated(*unsaved) for unsaved in self._unsaved_events.values()), None)
 
     def acknowledge(self, event_id: str) -> None:
@@ -85,10 +92,8 @@ class Journal:
             return
         with self._guarded(), self._connected() as database:
             for table, model in (("meals", MealSummary), ("outbox", Event)):
-                query = f"SELECT rowid, message, clock_offset_s FROM {table} WHERE clock_id = ? AND abs(clock_offset_s - ?) > ?"
-                for rowid, stored, offset_s in database.execute(
-                    query, (clock.id, clock.offset_s, JUMP_FROM_S)
-                ).fetchall():
+                misdated = database.execute(MISDATED.format(table), (clock.id, clock.offset_s, JUMP_FROM_S))
+                for rowid, stored, offset_s in misdated.fetchall():
                     message = self._redated(model.model_validate_json(stored), offset_s).model_dump_json()
                     update = f"UPDATE {table} SET message = ?, clock_offset_s = ? WHERE rowid = ?"
                     database.execute(update, (message, clock.offset_s, rowid))

@@ -13,12 +13,13 @@ LOCK_WAIT_S = 0.5
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS meals (
-    meal_id TEXT PRIMARY KEY, station TEXT NOT NULL, source TEXT NOT NULL, message TEXT NOT NULL, progress TEXT NOT NULL,
-    clock_id TEXT NOT NULL, clock_offset_s REAL NOT NULL
+    meal_id TEXT PRIMARY KEY, station TEXT NOT NULL, source TEXT NOT NULL, message TEXT NOT NULL,
+    progress TEXT NOT NULL, clock_id TEXT NOT NULL, clock_offset_s REAL NOT NULL
 );
 CREATE INDEX IF NOT EXISTS meals_by_station ON meals (station, source);
 CREATE TABLE IF NOT EXISTS outbox (
-    id TEXT PRIMARY KEY, station TEXT NOT NULL, message TEXT NOT NULL, clock_id TEXT NOT NULL, clock_offset_s REAL NOT NULL
+    id TEXT PRIMARY KEY, station TEXT NOT NULL, message TEXT NOT NULL,
+    clock_id TEXT NOT NULL, clock_offset_s REAL NOT NULL
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;

@@ -1,7 +1,10 @@
 """The MQTT messages. The JSON Schemas in docs/schemas are generated from these models."""
 
+import json
+import sys
 from datetime import datetime, timedelta
-from typing import Annotated, Literal, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
 
@@ -102,3 +105,12 @@ class Reply(Message):
 
 
 BY_TOPIC: dict[str, type[BaseModel]] = {"state": Reading, "event": Event, "command": Command, "reply": Reply}
+
+
+def json_schema(topic: str) -> dict[str, Any]:
+    return BY_TOPIC[topic].model_json_schema(mode="validation" if topic == "command" else "serialization")
+
+
+if __name__ == "__main__":
+    for name in BY_TOPIC:
+        (Path(sys.argv[1]) / f"{name}.json").write_text(json.dumps(json_schema(name), indent=2) + "\n")

@@ -1,4 +1,4 @@
-"""A stand-in model for tests of everything but the network: it reads classes off flat colours, in under a millisecond."""
+"""A stand-in model for tests of everything but the network: it reads classes off flat colours."""
 
 import cv2
 import numpy as np

@@ -33,6 +33,10 @@ def recoloured(sprite: Sprite, mean_bgr: Array) -> Sprite:
     return replace(sprite, image=cv2.transform(sprite.image, np.diag(gain)))
 
 
+def with_channels_shuffled(rng: Generator, image: Array) -> Array:
+    return cv2.transform(image, np.eye(3)[rng.permutation(3)])
+
+
 class Compositor:
     def __init__(self, cutouts: CutOuts, classes: Sequence[SegmentClass], drawn_per_kind: int = 200) -> None:
         rng = np.random.default_rng(0)
@@ -66,6 +70,7 @@ class Compositor:
 
     def scene(self, rng: Generator, size: Size) -> Canvas:
         canvas = Canvas.of(cv2.resize(self._surface(rng), size), self._background)
+        canvas.hints = np.zeros(canvas.labels.shape, np.int32)
         plate_px = float(np.exp(rng.triangular(*np.log([PLATE_WIDTH_PX[0], 175, PLATE_WIDTH_PX[1]]))))
         middle = (size[0] / 2, size[1] / 2)
         if rng.random() < 0.6:
@@ -73,7 +78,7 @@ class Compositor:
         for _ in range(rng.integers(3)):
             self._lay(rng, canvas, self._clutter(rng), self._anywhere(rng, canvas), plate_px * rng.uniform(0.3, 0.9))
         for centre, width_px in self._places(rng, size, plate_px):
-            if rng.random() < 0.1:
+            if rng.random() < 0.16:
                 self._add_food(rng, canvas, centre, min(width_px * 0.55, 120), whole=True)
             else:
                 self._add_dish(rng, canvas, centre, width_px)
@@ -144,8 +149,11 @@ class Compositor:
             self._lay(rng, canvas, pick(rng, self._cutouts.full_dishes), centre, width_px)
             return
         real = kind < 0.62 and self._cutouts.empty_dishes
-        self._lay(rng, canvas, pick(rng, self._cutouts.empty_dishes if real else self._plates), centre, width_px)
-        while rng.random() < (0.25 if real else 0.42):
+        dish = pick(rng, self._cutouts.empty_dishes if real else self._plates)
+        if real and rng.random() < 0.4:
+            dish = replace(dish, image=with_channels_shuffled(rng, dish.image))
+        self._lay(rng, canvas, dish, centre, width_px)
+        while rng.random() < (0.3 if real else 0.5):
             smear = pick(rng, self._smears) if rng.random() < 0.6 else self._crumbs(rng)
             canvas.paste(
                 smear, near(rng, centre, 0.08 * width_px), width_px * rng.uniform(0.35, 0.75), rng.uniform(0, 360)
@@ -176,6 +184,8 @@ class Compositor:
         food = self._food(rng)
         if food is None:
             return
+        if rng.random() < 0.25:  # another sauce: shape and texture have to count, not colour alone
+            food = replace(food, image=cv2.transform(food.image, np.diag(np.exp(rng.normal(0, 0.14, 3)))))
         eaten = rng.random()
         if not whole and eaten < 0.45:
             # One leftover, or a few scattered bites.

@@ -1,8 +1,8 @@
 """Cutting food, plates, cups, cutlery and hands out of labelled photos."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,10 @@ from deploy.arrays import Bgr, ClassMap, Mask
 from deploy.inference.classes import Role, SegmentClass, role_table
 from deploy.photos import open_image
 from deploy.pictures import fit_within
+from deploy.progress import with_progress
 from training.datasets.class_list import UNLABELLED, food_table
+from training.datasets.folder import Example
+from training.datasets.hints import Hints
 from training.drawing.sprite import Sprite
 
 FOOD_PX, DISH_PX = 128, 224  # near the size they are pasted at, so that pasting need not filter
@@ -29,18 +32,25 @@ class CutOuts:
     surfaces: list[Bgr] = field(default_factory=list)
 
 
-def collect_cutouts(examples: Iterable[tuple[Bgr, ClassMap]], classes: Sequence[SegmentClass]) -> CutOuts:
+def collect_cutouts(
+    examples: Sequence[Example],
+    classes: Sequence[SegmentClass],
+    read: Callable[[Example], tuple[Bgr, ClassMap]] = Example.read,
+    hints: Hints | None = None,
+) -> CutOuts:
     found = CutOuts()
     is_food = food_table(classes)
     is_background, is_plate, is_utensil = (role_table(classes, r) for r in (Role.BACKGROUND, Role.PLATE, Role.UTENSIL))
     is_served = is_food | role_table(classes, Role.DRINK)
-    for photo, mask in examples:
+    for example in with_progress(examples, "Cutting out"):
+        photo, mask = read(example)
         counts = np.bincount(mask.ravel(), minlength=256)
         if counts[is_background].sum() > 0.97 * mask.size:
             found.surfaces.append(photo)
         for label in np.flatnonzero(is_food & (counts > MIN_FOOD_SIDE_PX**2)):
             for region in _regions(mask == label, MIN_FOOD_SIDE_PX**2):
-                found.foods[int(label)].append(_cut(photo, _rounded_at_border(region), int(label), FOOD_PX))
+                food = _cut(photo, _rounded_at_border(region), int(label), FOOD_PX)
+                found.foods[int(label)].append(replace(food, hint=hints.add_region(example, region)) if hints else food)
         for region in _regions(is_utensil[mask], 900):
             sides_px = cv2.minAreaRect(cv2.findNonZero(region.view(np.uint8)))[1]
             if max(sides_px) > 3.5 * min(sides_px) and not _touches_border(region):  # a whole one, not just its head

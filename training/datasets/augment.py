@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Bgr, ClassMap, Size
+from deploy.arrays import Array, Bgr, Size
 from training.drawing.shading import noise, to_bytes
 from training.drawing.sprite import Canvas
 
@@ -12,14 +12,15 @@ _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 _NOISE = np.random.default_rng(0).standard_normal((640, 640, 3), np.float32)
 
 
-def random_view(rng: Generator, photo: Bgr, mask: ClassMap, size: Size, scale: float) -> Canvas:
+def random_view(rng: Generator, whole: Canvas, size: Size, scale: float) -> Canvas:
     """A turned, mirrored and slightly stretched window on a photo. Beyond its border the photo is reflected."""
+    photo, planes = whole.image, [plane for plane in (whole.labels, whole.hints) if plane is not None]
     if scale < 0.7:  # warping alone would alias
         shrunk = (max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale)))
         photo = cv2.resize(cv2.blur(photo, (2, 2)), shrunk)
-        mask = cv2.resize(mask, shrunk, interpolation=cv2.INTER_NEAREST_EXACT)
+        planes = [cv2.resize(plane, shrunk, interpolation=cv2.INTER_NEAREST_EXACT) for plane in planes]
         scale = 1
-    photo_size = np.array(mask.shape[::-1])
+    photo_size = np.array(photo.shape[1::-1])
     slack = np.maximum(photo_size - np.array(size) / scale, 0.1 * photo_size)
     centre = photo_size / 2 + slack * rng.uniform(-0.5, 0.5, 2)
     turn = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.15)
@@ -28,8 +29,14 @@ def random_view(rng: Generator, photo: Bgr, mask: ClassMap, size: Size, scale: f
     matrix = np.c_[linear, np.array(size) / 2 - linear @ centre]
     return Canvas(
         cv2.warpAffine(photo, matrix, size, borderMode=cv2.BORDER_REFLECT),
-        cv2.warpAffine(mask, matrix, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT),
+        *(_warped_exactly(plane, matrix, size) for plane in planes),
     )
+
+
+def _warped_exactly(plane: Array, matrix: Array, size: Size) -> Array:
+    numbers = plane if plane.dtype == np.uint8 else plane.astype(np.float32)  # OpenCV warps no int32
+    warped = cv2.warpAffine(numbers, matrix, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return warped.astype(plane.dtype, copy=False)
 
 
 def random_camera(rng: Generator, image: Bgr) -> Bgr:

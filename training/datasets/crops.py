@@ -9,14 +9,16 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from deploy.arrays import Bgr, ClassMap, Size
+from deploy.arrays import Array, Bgr, ClassMap, Size
 from deploy.pictures import fit_within
-from training.composites.compositor import Compositor, pick
+from training.composites.compositor import Compositor, pick, with_channels_shuffled
 from training.datasets.augment import random_camera, random_view
 from training.datasets.folder import Example
+from training.datasets.hints import Hints
 from training.drawing.sprite import Canvas
 
 PHOTOS_IN_MEMORY = 9000
+COMPOSITE_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Pool:
     examples: Sequence[Example]
     weight: float
     zoom: tuple[float, float] = (0.65, 1.4)
+    any_colour: bool = False  # for photos without food: a smear of ketchup then stands for pesto too
 
 
 class PhotoCache:
@@ -42,7 +45,7 @@ class PhotoCache:
 
 
 @dataclass
-class Crops(Dataset[tuple[Bgr, ClassMap]]):
+class Crops(Dataset[tuple[Array, ...]]):
     """Crop number `index` depends on the seed alone, so a resumed run goes on with the same stream."""
 
     pools: Sequence[Pool]
@@ -50,11 +53,12 @@ class Crops(Dataset[tuple[Bgr, ClassMap]]):
     size: Size
     seed: int
     compositor: Compositor | None = None
-    composite_share: float = 0.42
+    hints: Hints | None = None
 
-    def __getitem__(self, index: int) -> tuple[Bgr, ClassMap]:
+    def __getitem__(self, index: int) -> tuple[Array, ...]:
+        """An image and its mask, and with hints their vectors."""
         rng = np.random.default_rng([self.seed, index])
-        if self.compositor and rng.random() < self.composite_share:
+        if self.compositor and rng.random() < COMPOSITE_SHARE:
             canvas = self.compositor.scene(rng, self.size)
         else:
             canvas = self._real(rng)
@@ -62,7 +66,8 @@ class Crops(Dataset[tuple[Bgr, ClassMap]]):
                 self.compositor.serve_on_bare_plate(rng, canvas)
             if self.compositor and rng.random() < 0.3:
                 self.compositor.add_obstacles(rng, canvas)
-        return random_camera(rng, canvas.image), canvas.labels
+        crop = (random_camera(rng, canvas.image), canvas.labels)
+        return (*crop, self.hints.vectors(canvas.hints)) if self.hints and canvas.hints is not None else crop
 
     def _real(self, rng: Generator) -> Canvas:
         weights = np.array([pool.weight for pool in self.pools])
@@ -74,12 +79,17 @@ class Crops(Dataset[tuple[Bgr, ClassMap]]):
         tile_size = (-(-self.size[0] // columns), -(-self.size[1] // rows))
 
         def tile() -> Canvas:
-            photo, mask = self.photos.read(pick(rng, pool.examples))
-            return random_view(rng, photo, mask, tile_size, side_px / np.sqrt(mask.size))
+            example = pick(rng, pool.examples)
+            photo, mask = self.photos.read(example)
+            if pool.any_colour and rng.random() < 0.4:
+                photo = with_channels_shuffled(rng, photo)
+            whole = Canvas(photo, mask, self.hints.numbers(example, mask.shape) if self.hints else None)
+            return random_view(rng, whole, tile_size, side_px / np.sqrt(mask.size))
 
         tiles = [[tile() for _ in range(columns)] for _ in range(rows)]
-        window = np.s_[: self.size[1], : self.size[0]]
-        return Canvas(
-            np.ascontiguousarray(np.vstack([np.hstack([t.image for t in row]) for row in tiles])[window]),
-            np.ascontiguousarray(np.vstack([np.hstack([t.labels for t in row]) for row in tiles])[window]),
-        )
+
+        def joined(plane: str) -> Array:
+            whole = np.vstack([np.hstack([getattr(part, plane) for part in row]) for row in tiles])
+            return np.ascontiguousarray(whole[: self.size[1], : self.size[0]])
+
+        return Canvas(joined("image"), joined("labels"), joined("hints") if self.hints else None)

@@ -15,6 +15,7 @@ class Sprite:
     image: Bgr
     alpha: Array  # uint8
     label: int | ClassMap
+    hint: int = 0
 
     @property
     def long_side_px(self) -> int:
@@ -29,6 +30,7 @@ class Sprite:
 class Canvas:
     image: Bgr
     labels: ClassMap
+    hints: Array | None = None  # int32, for feature distillation
 
     @classmethod
     def of(cls, image: Bgr, label: int) -> "Canvas":
@@ -64,3 +66,5 @@ class Canvas:
         if not isinstance(label, int):
             label = cv2.warpAffine(label, matrix, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         np.copyto(self.labels[window], label, where=alpha > 127, casting="unsafe")
+        if self.hints is not None:
+            self.hints[window][alpha > 127] = sprite.hint

@@ -17,7 +17,7 @@ def wood(rng: Generator, size: Size) -> Bgr:
 
 def plain_surface(rng: Generator, size: Size, pale_share: float = 0.4) -> Bgr:
     """Laminate, steel or speckled plastic."""
-    speckle = rng.uniform(0, 0.3) ** 2 * noise(rng, size, size[0] / rng.uniform(1.5, 5))
+    speckle = rng.uniform(0, 0.36) ** 2 * noise(rng, size, size[0] / rng.uniform(1.2, 4))
     light = 1 + rng.uniform(0, 0.08) * noise(rng, size, 1) + speckle
     return to_bytes(any_colour(rng, pale_share) * light[..., None])
 

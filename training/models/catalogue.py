@@ -1,8 +1,11 @@
 """The networks that can be trained, by name."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from deploy.errors import UserError
+from deploy.inference.classes import SegmentClass
 from training.models.fpn import LightFpn
 
 
@@ -11,11 +14,11 @@ class NetworkSpec(BaseModel):
 
     name: str
     backbone: str
-    channels: int
+    widths: list[int]  # of the pyramid's levels, finest first
 
-    def build(self, class_count: int, pretrained: bool) -> LightFpn:
+    def build(self, classes: Sequence[SegmentClass], pretrained: bool) -> LightFpn:
         try:
-            return LightFpn(class_count, self.backbone, self.channels, pretrained)
+            return LightFpn(classes, self.backbone, self.widths, pretrained)
         except OSError as error:
             raise UserError(
                 f"The pretrained backbone {self.backbone} cannot be fetched from huggingface.co ({error}). "
@@ -25,7 +28,7 @@ class NetworkSpec(BaseModel):
 
 NETWORKS = {
     spec.name: spec
-    for spec in [NetworkSpec(name="fpn", backbone="mobilenetv4_conv_small.e2400_r224_in1k", channels=48)]
+    for spec in [NetworkSpec(name="fpn", backbone="mobilenetv4_conv_small.e2400_r224_in1k", widths=[32, 48, 96, 96])]
 }
 
 

@@ -1,12 +1,20 @@
 """A light Feature Pyramid Network (Lin et al., 2017): narrow, with depthwise convolutions, on a timm backbone."""
 
+import logging
+from collections.abc import Sequence
+from itertools import pairwise
+
 import timm
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from deploy.inference.classes import Role, SegmentClass
 from training.models.normalise import Normalise
 
 PYRAMID_STRIDES = (4, 8, 16, 32)
+CONTEXT_LEVEL = 2
+ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it
 
 
 def _pointwise(channels_in: int, channels_out: int) -> nn.Sequential:
@@ -19,24 +27,56 @@ def _separable(channels: int, kernel: int) -> nn.Sequential:
 
 
 class LightFpn(nn.Module):
-    """NxHxWx3 BGR to class scores at a quarter of the size."""
+    """NxHxWx3 BGR to class scores at a quarter of the size.
+
+    Where food is comes from the finest level. Which group it is comes from a coarse one, which sees a whole portion:
+    from the finest, groups follow specks of colour and break up within one dish.
+    """
 
     stride = PYRAMID_STRIDES[0]
+    class_order: Tensor
 
-    def __init__(self, class_count: int, backbone: str, channels: int, pretrained: bool) -> None:
+    def __init__(self, classes: Sequence[SegmentClass], backbone: str, widths: Sequence[int], pretrained: bool) -> None:
         super().__init__()
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the backbone's classifier goes unused
         self.normalise: nn.Module = Normalise()
-        self.backbone = timm.create_model(
-            backbone, pretrained=pretrained, features_only=True, out_indices=range(-len(PYRAMID_STRIDES), 0)
+        levels = range(-len(PYRAMID_STRIDES), 0)
+        self.backbone = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=levels)
+        sources = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
+        self.laterals = nn.ModuleList(map(_pointwise, sources, widths))
+        self.narrowings = nn.ModuleList(
+            _pointwise(coarse, fine) if coarse != fine else nn.Identity() for fine, coarse in pairwise(widths)
         )
-        widths = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
-        self.laterals = nn.ModuleList(_pointwise(width, channels) for width in widths)
-        self.merges = nn.ModuleList(_separable(channels, 3 if stride <= 8 else 5) for stride in PYRAMID_STRIDES)
-        self.classifier = nn.Conv2d(channels, class_count, 1)
+        self.merges = nn.ModuleList(
+            _separable(width, 3 if level < CONTEXT_LEVEL else 5) for level, width in enumerate(widths)
+        )
+        self.context_channels = widths[CONTEXT_LEVEL]
+        rows = self.head_rows(classes)
+        self.kinds = nn.Conv2d(widths[0], len(rows["kinds"]), 1)
+        self.groups = nn.Conv2d(self.context_channels, len(rows["groups"]), 1)
+        joined = rows["kinds"][:-1] + rows["groups"]
+        self.register_buffer(
+            "class_order", torch.tensor([joined.index(c.name.casefold()) for c in classes]), persistent=False
+        )
+
+    @staticmethod
+    def head_rows(classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
+        """What each row of the two heads stands for."""
+        groups = [c.name.casefold() for c in classes if c.role is Role.FOOD]
+        return {"kinds": [*(c.name.casefold() for c in classes if c.role is not Role.FOOD), ANY_FOOD], "groups": groups}
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.scores_and_context(images)[0]
+
+    def scores_and_context(self, images: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.backbone(self.normalise(images))
-        merged = self.merges[-1](self.laterals[-1](maps[-1]))
+        merged = [self.merges[-1](self.laterals[-1](maps[-1]))]
         for level in reversed(range(len(maps) - 1)):
-            merged = self.merges[level](self.laterals[level](maps[level]) + F.interpolate(merged, scale_factor=2.0))
-        return self.classifier(merged)  # type: ignore[no-any-return]
+            from_above = F.interpolate(self.narrowings[level](merged[0]), scale_factor=2.0)
+            merged.insert(0, self.merges[level](self.laterals[level](maps[level]) + from_above))
+        kinds, context = self.kinds(merged[0]).float(), merged[CONTEXT_LEVEL]
+        groups = F.interpolate(self.groups(context).float(), scale_factor=2.0**CONTEXT_LEVEL, mode="bilinear")
+        # Training wants probabilities that add up. In use, doubt between groups must not count against food itself.
+        groups = groups - (groups.logsumexp(dim=1, keepdim=True) if self.training else groups.amax(dim=1, keepdim=True))
+        scores = torch.cat([kinds[:, :-1], kinds[:, -1:] + groups], dim=1)
+        return scores.index_select(1, self.class_order), context

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from deploy.photos import read_photo
-from deploy.progress import console, with_progress
+from deploy.progress import console
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts, read_cutout
 from training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
@@ -30,13 +30,12 @@ SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
 
 @dataclass(frozen=True)
 class Stage:
-    labels: str
     schedule: Schedule
     crop_px: int = 256
 
 
 STAGES = [
-    Stage("labels-1", Schedule(steps=4000, learning_rate=1e-3)),
+    Stage(Schedule(steps=9000, learning_rate=1.2e-3, hold=0.5, final=0.3)),
 ]
 
 
@@ -50,11 +49,12 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             run = TrainingRun(
                 NETWORKS["fpn"],
                 STARTER_CLASSES,
-                _pools(data, out / stage.labels),
+                _pools(data, out / "labels-2"),
                 INPUT_SIZE,
                 stage.schedule,
                 start=model,
                 hands=_hands(data),
+                distils=True,
                 crop_px=stage.crop_px,
                 seed=number,
             )
@@ -97,7 +97,7 @@ def _hands(data: Path) -> list[Sprite]:
 
 def _compositor(data: Path, labels: Path) -> Compositor:
     examples = [example for pool in _pools(data, labels) for example in pool.examples[::3]]
-    cutouts = collect_cutouts((example.read() for example in with_progress(examples, "Cutting out")), STARTER_CLASSES)
+    cutouts = collect_cutouts(examples, STARTER_CLASSES)
     cutouts.hands.extend(_hands(data))
     return Compositor(cutouts, STARTER_CLASSES, 100)
 
@@ -114,5 +114,5 @@ def _pools(data: Path, labels: Path) -> list[Pool]:
             for wanted, share in ((True, 1 - SHARE_WITHOUT_FOOD), (False, SHARE_WITHOUT_FOOD)):
                 pools.append(Pool([e for e in examples if holds_food[e] == wanted], share * source.share, source.zoom))
         else:
-            pools.append(Pool(examples, source.share, source.zoom))
+            pools.append(Pool(examples, source.share, source.zoom, any_colour=source.food_free))
     return pools

@@ -46,7 +46,8 @@ def open_gpu() -> Gpu:
         cuda = importlib.import_module("pycuda.driver")
     except (ImportError, OSError) as error:
         raise TensorRtError(
-            f"TensorRT needs pycuda, which cannot be imported ({error}). With nvcc on PATH, run `pip install '.[jetson]'`."
+            f"TensorRT needs pycuda, which cannot be imported ({error}). "
+            "With nvcc on PATH, run `pip install '.[jetson]'`."
         ) from None
     try:
         cuda.init()

@@ -1,0 +1,106 @@
+import threading
+import time
+from contextlib import closing
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+from pytest import approx
+
+from deploy.cameras import devices, live
+from deploy.cameras.devices import Device, device_named
+from deploy.cameras.sources import open_source
+from deploy.errors import UserError
+from tests.support.brokers import free_port
+from tests.support.colour_model import flat_frame, write_video
+
+
+def read_all(source, fps=10, realtime=None):
+    with open_source(str(source), fps, realtime) as opened:
+        return list(opened.frames)
+
+
+def test_video_gives_every_frame_on_its_own_clock(tmp_path):
+    frames = read_all(write_video(tmp_path / "a: b.avi", [flat_frame(1)] * 30, fps=25))
+    assert [(frame.index, frame.time_s) for frame in frames] == [(i, approx(i / 25)) for i in range(30)]
+
+
+def test_folder_is_played_in_counting_order_without_stray_files(tmp_path):
+    for number, name in [(1, "frame1.png"), (2, "Frame2.PNG"), (10, "frame10.png")]:
+        cv2.imencode(".png", np.full((8, 8, 3), number, np.uint8))[1].tofile(tmp_path / name)
+    for stray in (".DS_Store", "._frame1.png", "notes.txt"):
+        (tmp_path / stray).write_text("x")
+    assert [(frame.image[0, 0, 0], frame.time_s) for frame in read_all(tmp_path, fps=2)] == [(1, 0), (2, 0.5), (10, 1)]
+
+
+def test_slow_recording_at_real_speed_keeps_a_heartbeat(tmp_path):
+    started_s = time.monotonic()
+    frames = read_all(write_video(tmp_path / "slow.avi", [flat_frame(1)] * 2, fps=1), realtime=True)
+    assert time.monotonic() - started_s >= 1
+    assert [frame.image is not None for frame in frames] == [True, False, True]
+
+
+def test_video_that_is_cut_short_is_an_error_after_its_frames(tmp_path):
+    video = write_video(tmp_path / "cut.avi", [flat_frame(1)] * 100)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    with pytest.raises(UserError, match=r"stops after \d"):
+        read_all(video)
+
+
+def test_dead_stream_is_named_without_its_password():
+    port = free_port()
+    with pytest.raises(UserError, match=f"rtsp://127.0.0.1:{port} gives no picture") as refusal:
+        read_all(f"rtsp://admin:hunter2@127.0.0.1:{port}/password=hunter2")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_slow_reader_gets_the_newest_frame(camera):
+    with open_source(camera.url, 10, None) as source:
+        first = next(source.frames)
+        camera.frame = flat_frame(1)
+        time.sleep(1)
+        second = next(source.frames)
+    assert (first.index, second.index > 5) == (0, True)
+    assert np.abs(second.image.astype(int) - flat_frame(1)).mean() < 5
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "api"),
+    [
+        ("2", 2, cv2.CAP_V4L2),
+        ("/dev/video1", "/dev/video1", cv2.CAP_V4L2),
+        ("csi://1", devices.csi_pipeline(1), cv2.CAP_GSTREAMER),
+    ],
+)
+def test_local_cameras_are_opened_through_the_right_backend(monkeypatch, source, target, api):
+    opened, real_capture = [], cv2.VideoCapture
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: opened.append(arguments) or real_capture())
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   YES (1.20.3)")
+    device_named(source).open()
+    assert opened == [(target, api)]
+
+
+def test_read_that_never_returns_is_abandoned_for_a_new_one(monkeypatch):
+    monkeypatch.setattr(live, "HUNG_AFTER_S", 2)
+    release, captures = threading.Event(), []
+
+    class HangsOnce:
+        def __init__(self):
+            captures.append(self)
+            self.reads = 0
+
+        def read(self):
+            self.reads += 1
+            release.wait(60 if self is captures[0] and self.reads > 1 else 0.05)
+            return True, flat_frame(1)
+
+        def release(self):
+            self.is_released = True
+
+    with closing(live.LiveCamera(Device("a stand-in", "", HangsOnce))) as camera:
+        camera.open()
+        frames = list(islice(camera.frames(), 9))
+    release.set()
+    assert ("stalled" in [frame.fault for frame in frames], frames[-1].image is not None) == (True, True)
+    assert captures[1].is_released

@@ -1,0 +1,54 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from pytest import approx
+
+from tests.support.running import platewatch, refusal
+from training.drawing.meal import RenderedMeal
+
+
+@pytest.fixture
+def meal(tmp_path):
+    meal = RenderedMeal((801, 603), seed=2)
+    for name, bites in (("before.png", 0), ("after.jpg", 3)):
+        cv2.imwrite(str(tmp_path / name), meal.after(bites).image)
+    return meal
+
+
+def test_segment(meal, tmp_path):
+    platewatch("segment", tmp_path / "before.png", tmp_path / "after.jpg", "--out", tmp_path / "out")
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert written == {"classes.json", "before.png", "before.overlay.jpg", "after.png", "after.overlay.jpg"}
+    with Image.open(tmp_path / "out" / "before.png") as mask:
+        assert (mask.mode, np.mean(np.asarray(mask) == meal.after(0).labels) > 0.96) == ("P", True)
+    assert json.loads((tmp_path / "out" / "classes.json").read_text())[9] == "rice"
+
+
+def test_segment_never_overwrites_a_photo_or_another_result(meal, tmp_path):
+    photo = (tmp_path / "before.png").read_bytes()
+    assert "overwrite" in refusal("segment", tmp_path / "before.png", "--out", tmp_path)
+    (tmp_path / "after.png").write_bytes(photo)
+    assert "same name" in refusal("segment", tmp_path, "--out", tmp_path / "out")
+    assert (tmp_path / "before.png").read_bytes() == photo
+
+
+def test_segment_goes_on_past_a_bad_photo_and_names_it(meal, tmp_path):
+    (tmp_path / "bad.jpg").write_text("not a photo")
+    result = platewatch("segment", tmp_path, "--out", tmp_path / "out", check=False)
+    assert (result.returncode, "bad.jpg cannot be read" in result.stderr) == (1, True)
+    assert (tmp_path / "out" / "before.png").exists()
+
+
+def test_compare(meal, tmp_path):
+    result = json.loads(platewatch("compare", tmp_path / "before.png", tmp_path / "after.jpg", "--json").stdout)
+    assert (result["remaining"], result["flags"]) == (approx(0.5, abs=0.07), [])
+    assert result["foods"]["rice"]["remaining"] == approx(0.5, abs=0.1)
+
+
+def test_bench():
+    result = json.loads(platewatch("bench", "--json", "--frames", 10, "--backend", "onnxruntime").stdout)
+    assert 0 < result.pop("median_ms") <= result.pop("p99_ms")
+    assert result == {"input_size": [576, 320], "backend": "onnxruntime"}
