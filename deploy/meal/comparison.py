@@ -7,6 +7,7 @@ from deploy.meal.dish import Dish, food_on
 from deploy.meal.doubts import fills_its_dish
 from deploy.meal.ledger import HELPING_FROM, Ledger
 from deploy.meal.matching import match, scale_for
+from deploy.meal.memory import Memory
 from deploy.meal.outlines import Outline, find_outlines
 from deploy.meal.record import FoodLeft
 from deploy.meal.tray import holds_a_serving, is_covered
@@ -31,7 +32,9 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     for dish in dishes:
         outline = places.get(dish)
         if outline is not None:
-            left += after.roles.count(after.labels, food_on(outline, after, min_bite)) * scale_for(dish, outline, zoom)
+            now = Memory(after, outline, food_on(outline, after, min_bite), after.labels)
+            scale, _ = dish.corrected_scale(now, scale_for(dish, outline, zoom))
+            left += after.roles.count(after.labels, now.food) * scale
         if not dish.most_px or not holds_a_serving(dish.outline, before, min_bite):
             continue
         flags |= _doubts(dish.outline, before) | ({"depth_unknown"} if fills_its_dish(dish) else set())

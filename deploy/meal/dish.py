@@ -1,14 +1,14 @@
 """One tracked dish: where it is, whether it can be seen, and how much food is on it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 import numpy as np
 
 from deploy.arrays import Array, Mask
-from deploy.meal.layout import food_layout
-from deploy.meal.masks import area, grown, mean_colour, share_of, shrunk, thick_parts, without_specks
+from deploy.meal.layout import food_layout, is_same_food
+from deploy.meal.masks import area, grown, share_of, shrunk, thick_parts, without_specks
 from deploy.meal.memory import Change, Memory, changed_pixels, exposure_gain
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
@@ -17,7 +17,9 @@ HAND_SHARE = 0.03  # of a dish; a hand over more of it obscures it, wherever the
 COVER_SHARE = 0.3  # the same for anything else
 HIDDEN_FOOD_SHARE = 0.02  # of what the dish was served
 UNKNOWN_COVER_SHARE = 0.07  # of a dish that has moved, when there is no telling where its food should be
+MAX_CORRECTION = 1.3
 STILL_FOR_S = 1.0
+DOUBT_FOR_S = 3.0
 LOOSE_DISH_SHARE = 0.3  # loose food is taken to be this share of a dish, for the size of a bite
 
 
@@ -34,6 +36,7 @@ class Sighting:
     amounts: Array | None = None  # by class, in pixels at the baseline's scale; only when clear
     memory: Memory | None = None  # what to remember if the sighting holds
     visibly_changed: bool = True
+    scale: float = 1.0  # goes with a memory that has a new outline
 
 
 def food_on(outline: Outline, view: View, min_bite: float) -> Mask:
@@ -56,8 +59,8 @@ def covers_on(outline: Outline, view: View) -> Mask:
     return unknown | (view.occluder & outline.mask)
 
 
-def has_hand_on(outline: Outline, view: View) -> bool:
-    return share_of(view.occluder, outline.mask if outline.is_plate else grown(outline.mask, 3)) > HAND_SHARE
+def has_hand_on(outline: Outline, view: View, where: Mask | bool = True) -> bool:
+    return share_of(view.occluder & where, outline.mask if outline.is_plate else grown(outline.mask, 3)) > HAND_SHARE
 
 
 @dataclass(eq=False)
@@ -70,6 +73,7 @@ class Dish:
     cut_off_from_start: bool = False
     status: Status = Status.CLEAR
     absent_since_s: float | None = None
+    _covered: tuple[float, View] | None = field(default=None, repr=False)
     _glance: tuple[float, View] | None = field(default=None, repr=False)
 
     @classmethod
@@ -89,10 +93,6 @@ class Dish:
         return self.outline.area_px * self.scale
 
     @property
-    def food_colour(self) -> Array:
-        return mean_colour(self.memory.view.picture, self.memory.food)
-
-    @property
     def layout(self) -> str:
         return food_layout(self.memory.food, self.outline)
 
@@ -104,7 +104,7 @@ class Dish:
         memory, view = self.memory, change.view
         if self.outline.is_cut_off:
             return Sighting(Status.CUT_OFF)
-        if has_hand_on(self.outline, view):
+        if has_hand_on(self.outline, view, change.pixels):  # a hand that has always been there is a pattern
             return Sighting(Status.COVERED)
         min_area_px = bite_px(self.outline, self.min_bite)
         seen = without_specks(view.food & memory.region, min_area_px)
@@ -114,6 +114,10 @@ class Dish:
         # A plate that has only been turned shows as much food as before, in other places.
         if abs(area(gone) - area(come)) < min(tolerance_px, 0.3 * area(gone)):
             food = seen
+        elif area(come) > 0.5 * area(gone) > 2 * tolerance_px and is_same_food(
+            memory, Memory(view, self.outline, seen, view.labels)
+        ):
+            return self.inspect_at(replace(self.outline), view, self.scale)
         elif (
             area(covers & (gone | come)) > tolerance_px or share_of(covers & change.pixels, memory.region) > COVER_SHARE
         ):
@@ -131,7 +135,7 @@ class Dish:
     def _still_there(self, change: Change, gone: Mask, seen: Mask, covers: Mask) -> Mask:
         """The food that the model no longer finds, but that nobody has been seen to take."""
         lost = gone & ~change.view.utensil
-        if area(lost) > 0.1 * area(self.memory.food) and change.looks_the_same(lost):
+        if area(lost) > 0.04 * area(self.memory.food) and change.looks_the_same(lost):
             return gone
         under_cutlery = gone & grown(change.view.utensil, 1)
         if share_of(under_cutlery, self.memory.food) < 0.6:  # more than that is a last bite under a spoon
@@ -139,36 +143,55 @@ class Dish:
         return under_cutlery | (gone & covers)
 
     def inspect_at(self, outline: Outline, view: View, scale: float) -> Sighting:
-        """Measure a dish that has moved, and take up its new place if it is in clear view there."""
-        if outline.is_cut_off:
-            return Sighting(Status.CUT_OFF)
-        food = food_on(outline, view, self.min_bite)
-        amounts = view.roles.count(view.labels, food) * scale
+        """Measure a dish that has moved or been turned."""
+        now = Memory(view, outline, food_on(outline, view, self.min_bite), view.labels)
+        scale, is_untouched = self.corrected_scale(now, scale)
+        amounts = view.roles.count(view.labels, now.food) * scale
         has_less = amounts.sum() < self.amounts.sum() - 2.5 * HIDDEN_FOOD_SHARE * self.most_px
-        if has_hand_on(outline, view) or (
-            has_less and share_of(covers_on(outline, view), outline.mask) > UNKNOWN_COVER_SHARE
-        ):
+        if has_less and not is_untouched and share_of(covers_on(outline, view), outline.mask) > UNKNOWN_COVER_SHARE:
             return Sighting(Status.COVERED)
-        self.memory, self.scale, self._glance = Memory(view, outline, food, view.labels), scale, None
-        return Sighting(Status.CLEAR, amounts, self.memory)
+        return Sighting(Status.CLEAR, amounts, now, not is_untouched, scale)
 
-    def note(self, sighting: Sighting, time_s: float) -> None:
-        """The memory is refreshed only while all is still: a cover that creeps in must not become part of it."""
+    def corrected_scale(self, now: Memory, scale: float) -> tuple[float, bool]:
+        """Food that is plainly untouched measures what it did, whatever the model makes of it from another angle."""
+        as_before = area(self.memory.food) * self.scale / max(area(now.food), 1)
+        if 1 / MAX_CORRECTION < as_before / scale < MAX_CORRECTION and is_same_food(self.memory, now):
+            return as_before, True
+        return scale, False
+
+    def note(self, sighting: Sighting, view: View, time_s: float) -> Sighting:
+        """Take in a sighting, and give back the one to go by."""
+        if self._is_still_covered(sighting, view, time_s):
+            sighting = Sighting(Status.COVERED)
         self.status = sighting.status
-        if self.status is Status.CLEAR:
-            self.absent_since_s = None
-        elif self.status is Status.ABSENT and self.absent_since_s is None:
-            self.absent_since_s = time_s
         if sighting.memory is None:
             self._glance = None
-            return
-        view = sighting.memory.view
-        if self._glance and time_s - self._glance[0] >= STILL_FOR_S:
-            moving = changed_pixels(self._glance[1], view, exposure_gain(self._glance[1], view))
-            if area(thick_parts(moving & self.memory.near, 1)) < 0.01 * self.outline.area_px:
+            if self.status is Status.ABSENT and self.absent_since_s is None:
+                self.absent_since_s = time_s
+            return sighting
+        self.absent_since_s = None
+        if sighting.memory.outline is not self.outline:
+            self.memory, self.scale, self._glance = sighting.memory, sighting.scale, None
+        elif self._glance and time_s - self._glance[0] >= STILL_FOR_S:
+            # Only while all is still: a cover that creeps in must not become part of the memory.
+            if self._is_unchanged(self._glance[1], view):
                 self.memory = sighting.memory
             self._glance = None
         self._glance = self._glance or (time_s, view)
+        return sighting
+
+    def _is_still_covered(self, sighting: Sighting, view: View, time_s: float) -> bool:
+        """A cover that the model sees in some frames only has not gone while the picture stays the same."""
+        if sighting.status is Status.COVERED:
+            self._covered = (time_s, view)
+        if self._covered is None or sighting.amounts is None:
+            return False
+        differs = abs(sighting.amounts.sum() - self.amounts.sum()) > HIDDEN_FOOD_SHARE * self.most_px
+        return differs and time_s - self._covered[0] < DOUBT_FOR_S and self._is_unchanged(self._covered[1], view)
+
+    def _is_unchanged(self, earlier: View, later: View) -> bool:
+        moving = changed_pixels(earlier, later, exposure_gain(earlier, later))
+        return area(thick_parts(moving & self.memory.near, 1)) < 0.01 * self.outline.area_px
 
     def settle(self, amounts: Array) -> None:
         self.amounts = amounts

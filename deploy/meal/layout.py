@@ -1,22 +1,31 @@
-"""A fingerprint of how food lies on a dish, the same however the dish is turned or how far away it is."""
+"""How food lies on a dish, on a polar grid: the same however the dish is turned or how far away it is."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from deploy.arrays import Mask
+from deploy.arrays import Array, Mask
+from deploy.meal.masks import area, grown, shrunk
+from deploy.meal.memory import CHANGE_LEVELS, Memory
 from deploy.meal.outlines import Outline
 
-SECTORS, RINGS = 48, 14
+SECTORS, RINGS = 48, 14  # of the stored layout
+FINE_SECTORS, FINE_RINGS = 120, 24
+SAME_DETAIL_FROM = 0.6
+MAX_CHANGED_SHARE = 0.012  # of the food
+
+
+def _unrolled(image: Array, outline: Outline, sectors: int, rings: int) -> Array:
+    radius_px = math.sqrt(outline.area_px / math.pi) * (1 if outline.is_plate else 1.5)
+    flags = cv2.WARP_POLAR_LINEAR | cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+    return cv2.warpPolar(image, (rings, sectors), tuple(outline.centre), radius_px, flags)
 
 
 def food_layout(food: Mask, outline: Outline) -> str:
-    """Food or not, on a polar grid over the dish, as hexadecimal. It holds nothing of the picture."""
-    radius_px = math.sqrt(outline.area_px / math.pi) * (1 if outline.is_plate else 1.5)
-    flags = cv2.WARP_POLAR_LINEAR | cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-    polar = cv2.warpPolar(food * np.uint8(255), (RINGS, SECTORS), tuple(outline.centre), radius_px, flags)
-    return np.packbits(polar > 127).tobytes().hex()
+    """Food or not in each cell, as hexadecimal. It holds nothing of the picture, so it may be stored."""
+    return np.packbits(_unrolled(food * np.uint8(255), outline, SECTORS, RINGS) > 127).tobytes().hex()
 
 
 def layout_likeness(first: str, second: str) -> float:
@@ -29,3 +38,35 @@ def layout_likeness(first: str, second: str) -> float:
     cell_areas = np.arange(RINGS) + 0.5
     turned = other[(np.arange(SECTORS)[:, None] + np.arange(SECTORS)) % SECTORS]
     return float((((one & turned) @ cell_areas).sum(axis=1) / ((one | turned) @ cell_areas).sum(axis=1)).max())
+
+
+def is_same_food(earlier: Memory, later: Memory) -> bool:
+    """Whether two pictures show the same food untouched, wherever the model has drawn its outline in each."""
+    if not (earlier.food.any() and later.food.any()):
+        return False
+    # Lined up by the dish or, should the model have misdrawn that, by the food itself.
+    by_food = (replace(memory, outline=Outline(memory.food, is_plate=False)) for memory in (earlier, later))
+    return _line_up(earlier, later) or _line_up(*by_food)
+
+
+def _line_up(earlier: Memory, later: Memory) -> bool:
+    (before, food_before), (after, food_after) = (
+        (
+            _unrolled(cv2.blur(memory.view.picture, (2, 2)), memory.outline, FINE_SECTORS, FINE_RINGS).astype(
+                np.float32
+            ),
+            _unrolled(memory.food * np.uint8(255), memory.outline, FINE_SECTORS, FINE_RINGS) > 127,
+        )
+        for memory in (earlier, later)
+    )
+    after *= before.mean(axis=(0, 1)) / (after.mean(axis=(0, 1)) + 1e-3)
+    # Only what varies around the dish says how it has turned. The outermost rings show the table.
+    details = [(picture - picture.mean(axis=0))[:, : FINE_RINGS * 4 // 5] for picture in (before, after)]
+    spectra = [np.fft.rfft(detail, axis=0) for detail in details]
+    fits = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=(1, 2)), FINE_SECTORS)
+    if fits.max() < SAME_DETAIL_FROM * np.linalg.norm(details[0]) * np.linalg.norm(details[1]):
+        return False
+    after, food_after = (np.roll(values, fits.argmax(), axis=0) for values in (after, food_after))
+    changed = (np.abs(after - before).max(axis=2) > 1.5 * CHANGE_LEVELS) & (food_before ^ food_after)
+    # The two never line up exactly, which leaves thin slivers along every edge.
+    return area(grown(shrunk(changed, 1), 1)) < MAX_CHANGED_SHARE * area(food_before)

@@ -2,64 +2,96 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from deploy.arrays import Array
+from deploy.arrays import Array, Mask
 from deploy.meal.dish import Dish, food_on
 from deploy.meal.masks import mean_colour
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 
-UNMATCHED_COST = 1.1
+UNMATCHED_COST = 1.2
 MAX_AREA_RATIO = 3.5  # the camera at about half or twice the distance
+MAX_ZOOMS_TRIED = 12
 MAX_STRAY = 0.35  # of the log of a dish's area, against the other dishes; more is a faulty outline
 OTHER_FOOD_SHARE = 0.5
-OTHER_FOOD_LEVELS = 14
+OTHER_FOOD_HUE = 0.13
 
 
 def match(
     dishes: Sequence[Dish], outlines: Sequence[Outline], view: View, zoom: float | None
 ) -> tuple[dict[Dish, Outline], float]:
     """Pair dishes with outlines. Also gives `zoom`, areas now over areas remembered, finding it if it is None."""
-    ratios = np.array([[o.area_px / d.outline.area_px for o in outlines] for d in dishes]).reshape(len(dishes), -1)
-    both_plates = np.outer([d.outline.is_plate for d in dishes], [o.is_plate for o in outlines]).astype(bool)
-    whole = both_plates & np.array([not o.is_cut_off for o in outlines], bool)
-    zooms = [zoom] if zoom else [1.0, *(r for r in ratios[whole] if 1 / MAX_AREA_RATIO < r < MAX_AREA_RATIO)]
-    foods = [view.roles.count(view.labels, view.food & outline.mask) for outline in outlines]
-    apart = np.array([[_apart(d, o) for o in outlines] for d in dishes]).reshape(ratios.shape)
+    if not dishes or not outlines:
+        return {}, zoom or 1.0
+    ratios = np.array([[outline.area_px / dish.outline.area_px for outline in outlines] for dish in dishes])
+    both_plates = np.outer([dish.outline.is_plate for dish in dishes], [outline.is_plate for outline in outlines])
+    whole = both_plates & np.array([not outline.is_cut_off for outline in outlines])
+    foods = [view.food & outline.mask for outline in outlines]
+    amounts = np.array([view.roles.count(view.labels, food) for food in foods])
+    hues_now = np.array([_hue(view, food) for food in foods])
+    hues_apart = np.array([np.abs(hues_now - _hue(d.memory.view, d.memory.food)).max(axis=1) for d in dishes])
+    places_apart = np.array([[_apart(dish, outline) for outline in outlines] for dish in dishes])
 
     def attempt(candidate: float) -> tuple[float, list[tuple[int, int]]]:
-        unlike = [[_food_cost(d, food * d.scale / candidate) for food in foods] for d in dishes]
+        unlike = [
+            _food_costs(dish, amounts * dish.scale / candidate, hues_apart[row], both_plates[row])
+            for row, dish in enumerate(dishes)
+        ]
         sizes = np.minimum(np.abs(np.log(ratios / candidate)), np.where(whole, np.inf, 0.25)) * both_plates
-        cost, pairs = _cheapest_first(apart + np.reshape(unlike, ratios.shape) + sizes)
+        cost, pairs = _assign(places_apart + np.array(unlike) + sizes)
         return cost + 0.1 * abs(math.log(candidate)), pairs
 
+    plausible = sorted(
+        (r for r in ratios[whole] if 1 / MAX_AREA_RATIO < r < MAX_AREA_RATIO), key=lambda r: abs(math.log(r))
+    )
+    zooms = [zoom] if zoom else [1.0, *plausible[:MAX_ZOOMS_TRIED]]
     best_zoom, (_, pairs) = min(((z, attempt(z)) for z in zooms), key=lambda tried: tried[1][0])
-    measured = [ratios[pair] for pair in pairs if whole[pair]]
-    return {dishes[d]: outlines[o] for d, o in pairs}, zoom or float(np.median(measured or [best_zoom]))
+    # Large plates have the truest outlines.
+    measured = [(dishes[d].outline.area_px ** 2, ratios[d, o]) for d, o in pairs if whole[d, o]] or [(1.0, best_zoom)]
+    weights, values = np.array(measured).T
+    return {dishes[d]: outlines[o] for d, o in pairs}, zoom or float(
+        np.exp(np.average(np.log(values), weights=weights))
+    )
+
+
+def _hue(view: View, food: Mask) -> Array:
+    colour = mean_colour(view.picture, food) + 1
+    return np.asarray(colour / colour.mean())
 
 
 def _apart(dish: Dish, outline: Outline) -> float:
     distance = np.linalg.norm(dish.outline.centre - outline.centre) / math.hypot(*outline.mask.shape)
-    return 0.6 * float(distance) + 0.45 * (dish.outline.is_plate != outline.is_plate)
+    return 0.3 * float(distance) + 0.35 * (dish.outline.is_plate != outline.is_plate)
 
 
-def _food_cost(dish: Dish, amounts: Array) -> float:
-    """Food goes down, and seldom changes group; a dish that never held food is no likely home for any."""
-    larger = max(dish.most_px, amounts.sum(), 0.05 * dish.baseline_area_px)
-    change = amounts - dish.amounts
-    return float(0.3 * np.maximum(change, 0).sum() + 0.3 * max(change.sum(), 0) + 0.2 * max(-change.sum(), 0)) / larger
+def _food_costs(dish: Dish, amounts: Array, hues_apart: Array, both_plates: Array) -> Array:
+    """For each outline. Food goes down, and keeps its group and colour."""
+    totals, change = amounts.sum(axis=1), amounts - dish.amounts
+    larger = np.maximum(totals, max(dish.most_px, 0.05 * dish.baseline_area_px))
+    net = change.sum(axis=1)
+    amount_cost = 0.3 * np.maximum(change, 0).sum(axis=1) + 0.3 * np.maximum(net, 0) + 0.2 * np.maximum(-net, 0)
+    colour_cost = np.minimum(hues_apart / OTHER_FOOD_HUE, 2) * 0.3 * np.minimum(totals, dish.amounts.sum())
+    # Without a plate on both sides the food is all there is to go by, and a speck must not pass for a roll.
+    resized = np.maximum(np.abs(np.log((totals + 1) / (dish.amounts.sum() + 1))) - 0.7, 0) * ~both_plates
+    return np.asarray((amount_cost + colour_cost) / larger + 0.6 * resized)
 
 
-def _cheapest_first(costs: Array) -> tuple[float, list[tuple[int, int]]]:
-    costs, pairs, total = costs.copy(), [], UNMATCHED_COST * len(costs)
-    while costs.size and costs.min() < UNMATCHED_COST:
-        row, column = divmod(int(costs.argmin()), costs.shape[1])
-        total += costs[row, column] - UNMATCHED_COST
+def _assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
+    """The cheapest pair first, and then swaps of partners while they help. SciPy would be a large import for this."""
+    free, pairs = costs.copy(), []
+    while free.min() < UNMATCHED_COST:
+        row, column = divmod(int(free.argmin()), free.shape[1])
         pairs.append((row, column))
-        costs[row] = costs[:, column] = np.inf
-    return total, pairs
+        free[row] = free[:, column] = np.inf
+    for _ in pairs:
+        for one, other in combinations(range(len(pairs)), 2):
+            swapped = (pairs[one][0], pairs[other][1]), (pairs[other][0], pairs[one][1])
+            if costs[swapped[0]] + costs[swapped[1]] < costs[pairs[one]] + costs[pairs[other]]:
+                pairs[one], pairs[other] = swapped
+    return UNMATCHED_COST * (len(costs) - len(pairs)) + sum(costs[pair] for pair in pairs), pairs
 
 
 def scale_for(dish: Dish, outline: Outline, zoom: float) -> float:
@@ -76,5 +108,4 @@ def holds_other_food(dish: Dish, outline: Outline, view: View, scale: float) -> 
     new_px = np.maximum(amounts - dish.amounts, 0).sum()
     if not dish.memory.food.any() or new_px < max(OTHER_FOOD_SHARE * amounts.sum(), 0.3 * dish.most_px):
         return False
-    before, now = dish.food_colour + 1, mean_colour(view.picture, food) + 1
-    return bool(128 * np.abs(now / now.mean() - before / before.mean()).max() > OTHER_FOOD_LEVELS)
+    return bool(np.abs(_hue(view, food) - _hue(dish.memory.view, dish.memory.food)).max() > OTHER_FOOD_HUE)

@@ -18,7 +18,6 @@ from deploy.meal.view import View
 CHANGE_LEVELS = 14  # between two pictures of one still scene, after allowing for exposure
 MIN_EDGE_STRENGTH = 14
 LOOSE_MARGIN_PX = 5  # loose food has no rim, so the surface around it stands in for one
-SAME_COLOUR_LEVELS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,14 +107,18 @@ class Change:
 
     @cached_property
     def camera_moved(self) -> bool:
-        return share_of(self.pixels, ~self.memory.near) > 0.3
+        """Whether most of the detail away from the dish has shifted. A table with no detail cannot show it."""
+        before = self.memory.view.gradient.reshape(-1, 6)
+        away = np.flatnonzero(~self.memory.near)[::3]
+        edges = away[np.abs(before[away]).max(axis=1) > 2 * MIN_EDGE_STRENGTH]
+        if len(edges) < 20:
+            return share_of(self.pixels, ~self.memory.near) > 0.3
+        return bool(_edges_kept(self.memory.view, self.view, edges).mean() < 0.25)
 
     @cached_property
     def _rim_edges_kept(self) -> Array:
         first = self.memory.first or self.memory
-        before, after = (v.gradient.reshape(-1, 6)[first.rim_edges].astype(np.float32) for v in (first.view, self.view))
-        before *= np.tile(exposure_gain(first.view, self.view), 2)
-        return np.asarray(np.square(after - before).sum(axis=1) < 0.17 * np.square(before).sum(axis=1))
+        return _edges_kept(first.view, self.view, first.rim_edges)
 
     @cached_property
     def rim_kept(self) -> float:
@@ -155,7 +158,7 @@ class Change:
         food_tint = _chroma(mean_colour(self.memory.view.picture, self.memory.food & blob) * self.gain - bare)
         lengths = np.linalg.norm(tint), np.linalg.norm(food_tint)
         is_sauce = lengths[0] > 8 and tint @ food_tint > 0.85 * lengths[0] * lengths[1]
-        return not (is_sauce and share_of(self.view.plate, on_bare) > 0.7)
+        return not (is_sauce and share_of(self.view.plate, on_bare) > 0.7 and share_of(on_bare, self.memory.bare) < 0.55)
 
     def looks_the_same(self, where: Mask) -> bool:
         """Whether the same detail is still there, whatever the light."""
@@ -169,6 +172,12 @@ class Change:
             return True
         seen = plate_colour(self.view, self.memory.region)
         return bool((np.abs(table - seen).max(axis=1) < CHANGE_LEVELS).mean() > 0.03)
+
+
+def _edges_kept(earlier: View, later: View, edges: Array) -> Array:
+    before, after = (view.gradient.reshape(-1, 6)[edges].astype(np.float32) for view in (earlier, later))
+    before *= np.tile(exposure_gain(earlier, later), 2)
+    return np.asarray(np.square(after - before).sum(axis=1) < 0.17 * np.square(before).sum(axis=1))
 
 
 def _chroma(colour: Array) -> Array:

@@ -16,7 +16,7 @@ MIN_PLATE_RADIUS_PX = 5
 MIN_LOOSE_FOOD_PX = 16  # about a square inch at the usual distance
 MIN_PLATE_SHARE = 0.12  # with less plate around it, food lies loose on the table
 CONVEX_FROM = 0.94  # of a shape's area over its hull's; two plates that touch give 0.88
-NECK = 0.72  # two dishes are told apart where the shape narrows to this share of the smaller one's width
+NECK = 0.88  # two dishes are told apart where the shape narrows to this share of the smaller one's width
 MAX_DISHES_TOUCHING = 12
 MAX_OUTSIDE_SHARE = 0.1
 
@@ -125,7 +125,7 @@ def _split(group: Mask) -> Iterator[Mask]:
     if beyond_rims:
         nearest = np.argmin(beyond_rims, axis=0)
         for index, beyond_rim in enumerate(beyond_rims):
-            part = group & (nearest == index) & (beyond_rim < 0.15)
+            part = group & (nearest == index) & (beyond_rim < 0.12)
             if area(part):
                 yield part
 

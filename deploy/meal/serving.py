@@ -8,7 +8,8 @@ from deploy.meal.view import View
 from deploy.meal.window import Window, ranked
 
 STEADY_FOR_S = 1.4
-STEADY_WITHIN = 0.04
+STEADY_WITHIN = 0.05
+MAIN_DISH_SHARE = 0.15
 
 
 class Serving:
@@ -29,10 +30,12 @@ class Serving:
                 self.obscured_by = Status.CUT_OFF.value
             self._window.clear()
             return None
-        if any(is_covered(outline, view) for outline in served):
+        food_px = {outline: area(food_on(outline, view, self._min_bite)) for outline in served}
+        # A roll that is partly hidden now is made up for later, as if it had been served late.
+        if any(is_covered(o, view) and food_px[o] > MAIN_DISH_SHARE * sum(food_px.values()) for o in served):
             self.obscured_by = Status.COVERED.value
             return None
-        self._window.add(interval_s, sum(area(food_on(o, view, self._min_bite)) for o in served), (view, outlines))
+        self._window.add(interval_s, sum(food_px.values()), (view, outlines))
         samples = self._window.last(STEADY_FOR_S)
         if not samples:
             return None

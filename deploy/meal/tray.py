@@ -6,19 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from deploy.meal.dish import UNKNOWN_COVER_SHARE, Dish, Sighting, Status, covers_on, food_on, has_hand_on
-from deploy.meal.ledger import HELPING_FROM
+from deploy.meal.ledger import HELPING_FROM, SUDDEN_DROP_FROM
 from deploy.meal.masks import area, border_contacts_px, grown, share_of
 from deploy.meal.matching import holds_other_food, match, scale_for
-from deploy.meal.memory import SAME_COLOUR_LEVELS, Change, plate_colour
+from deploy.meal.memory import Change, plate_colour
 from deploy.meal.outlines import MIN_LOOSE_FOOD_PX, Outline, find_outlines
 from deploy.meal.view import View
 
 IN_PLACE_FROM, PARTLY_IN_PLACE_FROM = 0.6, 0.3  # of the rim
 SAME_SHAPE_FROM, SAME_SHAPE_FROM_ELSEWHERE = 0.87, 0.8  # a camera that has moved sees a plate at another angle
+OTHER_COLOUR_FROM, OTHER_COLOUR_FROM_ELSEWHERE = 18, 55
+MAX_GAIN = 1.8  # food that goes just as the light changes by more has been lost by the model
 AWAY_AFTER_S = 1.0
 FORGET_BARE_DISH_AFTER_S = 10.0
 NEIGHBOUR_FROM = 0.35  # a dish with more than this beyond the frame is someone else's
 FAR_OUT_FROM = 0.25
+MIN_DISH_SHARE = 0.025  # of the meal; a dish with less, such as dregs in a cup, may come and go
 MIN_SERVING_SHARE = 0.015  # of a dish; less is a stain or a mistake of the model's, and starts no meal
 
 
@@ -53,7 +56,8 @@ class Tray:
 
     @property
     def served_dishes(self) -> list[Dish]:
-        return [dish for dish in self.dishes if dish.most_px > 0]
+        least_px = MIN_DISH_SHARE * sum(dish.most_px for dish in self.dishes)
+        return [dish for dish in self.dishes if dish.most_px > least_px]
 
     def look(self, view: View, time_s: float) -> Look:
         changes = {dish: Change(dish.memory, view) for dish in self.dishes}
@@ -70,20 +74,20 @@ class Tray:
         if elsewhere or area(view.food & ~taken) >= MIN_LOOSE_FOOD_PX:
             outlines = [outline for outline in find_outlines(view) if share_of(taken, outline.mask) < 0.5]
         fixed_camera = any(dish.outline.is_plate for dish in sightings)
-        places, zoom = match(elsewhere, outlines, view, 1.0 if fixed_camera else None) if elsewhere else ({}, 1.0)
+        places, zoom = match(elsewhere, outlines, view, 1.0 if fixed_camera else None)
         for dish in elsewhere:
             sighting = _inspect_moved(dish, places[dish], changes[dish], zoom, time_s) if dish in places else None
             if sighting is None:
                 is_other_dish = places.pop(dish, None) is not None
                 sighting = Sighting(Status.ABSENT if is_other_dish else _why_unseen(changes[dish]))
             sightings[dish] = sighting
-        for dish, sighting in sightings.items():
-            dish.note(sighting, time_s)
+        sightings = {dish: dish.note(sighting, view, time_s) for dish, sighting in sightings.items()}
         min_bite = self.dishes[0].min_bite
         unclaimed = [outline for outline in outlines if outline not in places.values() and is_at_this_place(outline)]
         strangers = [outline for outline in unclaimed if holds_a_serving(outline, view, min_bite)]
-        self.dishes = [d for d in self.dishes if d.most_px > 0 or d.absent_for_s(time_s) < FORGET_BARE_DISH_AFTER_S]
-        moved = any(dish.most_px > 0 for dish in elsewhere)
+        served = self.served_dishes
+        self.dishes = [d for d in self.dishes if d in served or d.absent_for_s(time_s) < FORGET_BARE_DISH_AFTER_S]
+        moved = any(dish in served for dish in elsewhere)
         return Look(sightings, strangers, self._obscured_by(places, view), moved)
 
     def _obscured_by(self, places: dict[Dish, Outline], view: View) -> str | None:
@@ -123,7 +127,7 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
     misshapen = both_plates and dish.outline.shape_likeness(outline) < same_shape_from
     food_px = area(food_on(outline, view, dish.min_bite)) * scale
     growth = (food_px - dish.amounts.sum()) / max(dish.most_px, 1)
-    if has_hand_on(outline, view) or (misshapen and not (change.camera_moved and food_px)):
+    if has_hand_on(outline, view) or (misshapen and not (change.camera_moved and food_px > 0.3 * dish.amounts.sum())):
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.1 else None
     # What comes back after a while is this dish only if it could be: not a clean plate, and not a fresh meal.
     was_away = dish.most_px > 0 and dish.absent_for_s(time_s) > AWAY_AFTER_S
@@ -131,6 +135,8 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
         dish, outline, view, scale
     ):
         return None
+    if growth < -SUDDEN_DROP_FROM and not 1 / MAX_GAIN < change.gain.mean() < MAX_GAIN:
+        return Sighting(Status.COVERED)
     if dish.most_px and growth < -0.05 and _is_something_else(dish, outline, change):
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.5 else None
     return dish.inspect_at(outline, view, scale)
@@ -145,7 +151,7 @@ def _is_something_else(dish: Dish, outline: Outline, change: Change) -> bool:
     if not change.camera_moved and abs(math.log(outline.area_px / dish.outline.area_px)) > 0.15:
         return True
     colour_change = np.abs(plate_colour(view, view.plate & outline.mask) - dish.memory.bare_colour * change.gain).max()
-    return bool(colour_change > SAME_COLOUR_LEVELS * (2 if change.camera_moved else 1))
+    return bool(colour_change > (OTHER_COLOUR_FROM_ELSEWHERE if change.camera_moved else OTHER_COLOUR_FROM))
 
 
 def _why_unseen(change: Change) -> Status:

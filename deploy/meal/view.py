@@ -13,7 +13,7 @@ from deploy.inference.classes import Role, SegmentClass, indices_with_role, role
 PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
 
 DARK_LEVEL = 26  # of the brightest twentieth of the frame
-WASHED_OUT_LEVEL = 215  # of the darkest fiftieth
+WASHED_OUT_LEVEL = 150  # of the darkest hundredth, when half the frame is white
 EDGE_SPAN_PX = 6
 MIN_EDGE_CONTRAST = 0.16  # of the bright level; with no edge this strong, focus cannot be judged
 MIN_EDGE_STEEPNESS = 0.27  # the steepest step over the largest rise in EDGE_SPAN_PX; a pure ramp gives 1/6
@@ -90,10 +90,10 @@ class View:
 
 def _image_problem(grey: Array) -> str | None:
     cumulative = np.cumsum(np.bincount(grey[::4, ::4].ravel(), minlength=256))
-    darkest, bright = np.searchsorted(cumulative, cumulative[-1] * np.array([0.02, 0.95]))
+    darkest, middle, bright = np.searchsorted(cumulative, cumulative[-1] * np.array([0.01, 0.5, 0.95]))
     if bright < DARK_LEVEL:
         return "dark"
-    if darkest > WASHED_OUT_LEVEL and bright >= 254:
+    if darkest > WASHED_OUT_LEVEL and middle >= 245:
         return "glare"
     for rise, step in (_steepest(grey, axis) for axis in (0, 1)):  # a shaken camera blurs one way only
         if rise > MIN_EDGE_CONTRAST * bright and step < MIN_EDGE_STEEPNESS * rise:
