@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A Jetson's TensorRT and OpenCV come with the system.
 ON_JETSON := $(findstring tegra,$(shell uname -r))
 
-.PHONY: demo test lint test-all schemas
+.PHONY: demo test lint test-all gpu-checks benchmark schemas
 
 demo: $(VENV)/.runtime
 	@heard=$$(mktemp); $(BIN)/python examples/feeding_subscriber.py demo --one-meal >$$heard & listener=$$!; \
@@ -21,8 +21,19 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 # What `make test` leaves out: the static checks and the slow tests.
-test-all: lint
+test-all: lint gpu-checks
 	$(BIN)/pytest -m slow
+
+gpu-checks: $(VENV)/.development
+	$(BIN)/python tests/gpu_stand_ins/prepare.py
+
+# The peers get an environment of their own, on top of this one: Ultralytics is AGPL, and is only measured.
+benchmark: $(VENV)/.development
+	$(PYTHON) -m venv $(if $(ON_JETSON),--system-site-packages) $(VENV)-peers
+	$(BIN)/python -c 'import site; print(site.getsitepackages()[0])' >"$$(echo $(VENV)-peers/lib/python*/site-packages)/project.pth"
+	$(VENV)-peers/bin/python -m pip install --quiet --no-deps --requirement benchmarks/peers.txt
+	$(VENV)-peers/bin/python -m pip install --quiet matplotlib onnxslim polars requests
+	$(BIN)/python -m benchmarks.speed $(VENV)-peers/bin/python
 
 schemas: $(VENV)/.runtime
 	$(BIN)/python -m deploy.outputs.messages docs/schemas

@@ -31,6 +31,7 @@ class Timing:
     p99_ms: float
     input_size: Size
     backend: str
+    precision: str
 
 
 def meal_in_progress(frame_size: Size = FRAME_SIZE) -> Iterator[Bgr]:
@@ -47,7 +48,13 @@ def time_readings(segmenter: Segmenter, count: int, frame_size: Size = FRAME_SIZ
     timed_ms = (spent_ms for _ in range(count) for spent_ms in _time_one_meal(segmenter, frame_size))
     times_ms = [spent_ms for _, spent_ms in zip(with_progress(range(count), "Timing"), timed_ms, strict=False)]
     median_ms, p99_ms = (round(float(value), 2) for value in np.percentile(times_ms, [50, 99]))
-    return Timing(median_ms, p99_ms, segmenter.model.info.resize.input_size(frame_size), segmenter.backend.value)
+    return Timing(
+        median_ms,
+        p99_ms,
+        segmenter.model.info.resize.input_size(frame_size),
+        segmenter.backend.value,
+        segmenter.precision.value,
+    )
 
 
 def _time_one_meal(segmenter: Segmenter, frame_size: Size) -> Iterator[float]:

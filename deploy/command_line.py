@@ -1,6 +1,7 @@
 """What every command shares: options, logging, and errors without a traceback."""
 
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +9,17 @@ from typing import Annotated
 import typer
 
 from deploy.errors import UserError
-from deploy.inference.backend import Backend
+from deploy.inference.backend import Backend, Precision
 from deploy.progress import console
+
+MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
 
 ModelOption = Annotated[Path | None, typer.Option(help="A model file.", show_default="the starter model")]
 BackendOption = Annotated[Backend, typer.Option(case_sensitive=False, help="`auto` takes TensorRT where it works.")]
+PrecisionOption = Annotated[
+    Precision,
+    typer.Option(case_sensitive=False, help="`auto` is FP16 on TensorRT, and INT8 on a CPU that is fast at it."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -21,6 +28,13 @@ class ConsoleHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         console.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)
+    if not sides or not all(MIN_SIDE_PX <= int(side) <= MAX_SIDE_PX for side in sides.groups()):
+        raise UserError(f"--size {text} is not a size. Write WxH, each from {MIN_SIDE_PX} to {MAX_SIDE_PX}: 512x384.")
+    return int(sides[1]), int(sides[2])
 
 
 def new_app(description: str | None = None) -> typer.Typer:

@@ -59,7 +59,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 def read_photo(path: Path) -> Bgr:
     with open_image(path) as image:
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white instead of scaling it
-            return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+            return np.asarray(cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR))
         return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 

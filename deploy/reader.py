@@ -7,28 +7,41 @@ from deploy.meal.record import Assessment, State
 from deploy.meal.tracker import MealTracker
 from deploy.meal.view import Roles, View
 
+LOOK_WHILE_OBSCURED_S = 0.1  # a hand changes every frame, yet only says "obscured" again
+
 
 class Viewer:
     def __init__(self, segmenter: Segmenter) -> None:
         self._segmenter = segmenter
         self._roles = Roles(segmenter.classes)
 
-    def view(self, frame: Bgr) -> View:
-        image = self._segmenter.resize(frame)
+    def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
+        image = self._segmenter.resize(frame) if resized is None else resized
         return View.of(self._roles, self._segmenter.class_map(image), image, (frame.shape[1], frame.shape[0]))
 
 
 class MealReader:
-    def __init__(self, segmenter: Segmenter, tracker: MealTracker) -> None:
+    def __init__(self, segmenter: Segmenter, tracker: MealTracker, skips_frames: bool = False) -> None:
         self.tracker = tracker
-        self._viewer = Viewer(segmenter)
+        self._viewer, self._skips_frames = Viewer(segmenter), skips_frames
         self._last = Assessment(State.WAITING)
+        self._looked_at: Frame | None = None
 
     def assess(self, frame: Frame) -> Assessment:
-        if frame.image is not None:
-            self._last = self.tracker.update(self._viewer.view(frame.image), frame.time_s)
-        elif frame.fault:
-            self._last = self.tracker.camera_fault(frame.fault, frame.time_s)
+        looked_at = self._looked_at if self._skips_frames else None
+        if frame.fault:
+            self._last, self._looked_at = self.tracker.camera_fault(frame.fault, frame.time_s), None
+        elif frame.image is None:
+            pass
+        elif looked_at and frame.resized is not None and frame.resized is looked_at.resized:
+            self._last = self.tracker.unchanged(self._last, frame.time_s)
+        elif not (
+            looked_at
+            and self._last.state is State.OBSCURED
+            and frame.time_s - looked_at.time_s < LOOK_WHILE_OBSCURED_S - 1e-3
+        ):
+            self._last = self.tracker.update(self._viewer.view(frame.image, frame.resized), frame.time_s)
+            self._looked_at = frame
         return self.latest()
 
     def latest(self) -> Assessment:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from deploy.command_line import ModelOption
-from deploy.inference.backend import Backend
+from deploy.inference.backend import Backend, Precision
 
 
 def run(
@@ -20,6 +20,7 @@ def run(
     ] = None,
     model: ModelOption = None,
     backend: Annotated[Backend | None, Option(case_sensitive=False, show_default="auto")] = None,
+    precision: Annotated[Precision | None, Option(case_sensitive=False, show_default="auto")] = None,
     mqtt: Annotated[
         str | None,
         Option(help="mqtt://HOST:PORT, mqtts://... or off.", show_default="localhost:1883, embedded if none answers"),
@@ -31,6 +32,7 @@ def run(
         bool | None, Option(help="Play a recording at its own speed.", show_default="demo only")
     ] = None,
     fps: Annotated[float | None, Option(help="The frame rate of a folder of frames.", show_default="10")] = None,
+    every_frame: Annotated[bool | None, Option("--every-frame", help="Run the model on unchanged frames too.")] = None,
     min_bite: Annotated[
         float | None, Option(help="The smallest piece that counts, as a share of its dish.", show_default="0.002")
     ] = None,

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from deploy.errors import UserError, describe_invalid
-from deploy.inference.backend import Backend
+from deploy.inference.backend import Backend, Precision
 from deploy.meal.rules import MealRules
 
 if sys.version_info >= (3, 11):
@@ -28,6 +28,7 @@ def _fit_for_a_topic(name: str) -> str:
     return name
 
 
+AnyCase = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
@@ -39,9 +40,9 @@ class Settings(BaseSettings):
     fps: float = Field(10, gt=0, le=1000)
     realtime: bool | None = None
     model: UserPath | None = None
-    backend: Annotated[Backend, BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)] = (
-        Backend.AUTO
-    )
+    backend: Annotated[Backend, AnyCase] = Backend.AUTO
+    precision: Annotated[Precision, AnyCase] = Precision.AUTO
+    every_frame: bool = False
     station: Annotated[Text, AfterValidator(_fit_for_a_topic)] | None = None
     state_dir: UserPath | None = None
     jsonl: str | None = None

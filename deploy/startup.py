@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
 from deploy.assets import STARTER_MODEL
+from deploy.cameras.preparing import Preparer
 from deploy.cameras.sources import Source, open_source
 from deploy.clock import Clock
 from deploy.errors import UserError
@@ -40,8 +41,11 @@ log = logging.getLogger(__name__)
 def run_station(settings: Settings) -> None:
     address = broker_address(settings)
     with ExitStack() as parts:
-        segmenter = parts.enter_context(closing(Segmenter(settings.model or STARTER_MODEL, settings.backend)))
-        source = parts.enter_context(open_source(settings.source, settings.fps, settings.realtime))
+        segmenter = parts.enter_context(
+            closing(Segmenter(settings.model or STARTER_MODEL, settings.backend, settings.precision))
+        )
+        prepare = Preparer(segmenter.resize, skips_unchanged=not settings.every_frame)
+        source = parts.enter_context(open_source(settings.source, settings.fps, settings.realtime, prepare))
         is_live = source.kind == "live"
         # Building an engine takes minutes, so it is done before anything says that the station is online.
         segmenter.class_map(segmenter.resize(source.first_image))
@@ -59,8 +63,8 @@ def run_station(settings: Settings) -> None:
                 log.info("No broker answers on %s, so one runs inside this process until it stops.", address)
             mqtt = parts.enter_context(_connected(address, folder, stamper, journal))
         topics = f"platewatch/{stamper.station}/# on {address}" if address else "off"
-        log.info("Source: %s (%s). Backend: %s. MQTT: %s.", source.name, source.kind, segmenter.backend.value, topics)
-        reader = MealReader(segmenter, MealTracker(settings.rules, journal.previous_meal()))
+        log.info("Source: %s (%s). Backend: %s. MQTT: %s.", source.name, source.kind, segmenter.description, topics)
+        reader = MealReader(segmenter, MealTracker(settings.rules, journal.previous_meal()), not settings.every_frame)
         terminal = parts.enter_context(closing(TerminalView(may_animate=settings.jsonl != "-")))
         Station(reader, stamper, journal, mqtt, json_lines, terminal).run(source.frames, stop)
 

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deploy.arrays import Size
 from deploy.cameras.frame import Frame
@@ -16,6 +16,7 @@ from deploy.outputs.mqtt import MqttLink
 from deploy.outputs.stamping import Stamper
 from deploy.outputs.terminal import TerminalView
 from deploy.reader import MealReader
+from deploy.watchdog import Watchdog
 
 SAVE_EVERY_S = 2.0
 
@@ -28,6 +29,7 @@ class Station:
     mqtt: MqttLink | None
     json_lines: JsonLines | None
     terminal: TerminalView
+    _watchdog: Watchdog = field(default_factory=Watchdog)
     _saved_s: float = -math.inf
     _image_size: Size | None = None
 
@@ -59,6 +61,7 @@ class Station:
         if self.mqtt:
             self.mqtt.publish(reading, frame.time_s)
         self.terminal.show(reading)
+        self._watchdog.beat()
         if frame.time_s - self._saved_s >= SAVE_EVERY_S:
             meal = self.reader.tracker.current
             self.journal.save_progress(meal.saved() if meal else None)

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deploy.command_line import BackendOption, JsonOption, ModelOption
-from deploy.inference.backend import Backend
+from deploy.command_line import BackendOption, JsonOption, ModelOption, PrecisionOption, parse_size
+from deploy.inference.backend import Backend, Precision
 from deploy.meal.rules import MealRules
 
 if TYPE_CHECKING:
     from deploy.inference.segmenter import Segmenter
 
 
-def _segmenter(model: Path | None, backend: Backend) -> "closing[Segmenter]":
+def _segmenter(model: Path | None, backend: Backend, precision: Precision) -> "closing[Segmenter]":
     from deploy.assets import STARTER_MODEL
     from deploy.inference.segmenter import Segmenter
 
-    return closing(Segmenter(model or STARTER_MODEL, backend))
+    return closing(Segmenter(model or STARTER_MODEL, backend, precision))
 
 
 def segment(
@@ -28,11 +28,12 @@ def segment(
     out: Annotated[Path, Option(help="The folder for masks, overlays and classes.json.")],
     model: ModelOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
+    precision: PrecisionOption = Precision.AUTO,
 ) -> None:
     """Write a mask and an overlay for each photo."""
     from deploy.segment_photos import segment_photos
 
-    with _segmenter(model, backend) as segmenter:
+    with _segmenter(model, backend, precision) as segmenter:
         segment_photos(segmenter, photos, out)
 
 
@@ -41,6 +42,7 @@ def compare(
     after: Annotated[Path, Argument(help="A photo of what was left.")],
     model: ModelOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
+    precision: PrecisionOption = Precision.AUTO,
     as_json: JsonOption = False,
 ) -> None:
     """Say how much of a meal is left, from two photos."""
@@ -48,7 +50,7 @@ def compare(
     from deploy.photos import read_photo
     from deploy.reader import Viewer
 
-    with _segmenter(model, backend) as segmenter:
+    with _segmenter(model, backend, precision) as segmenter:
         viewer = Viewer(segmenter)
         result = compare_views(viewer.view(read_photo(before)), viewer.view(read_photo(after)), MealRules.min_bite)
     if as_json:
@@ -66,16 +68,16 @@ def compare(
 def bench(
     model: ModelOption = None,
     backend: BackendOption = Backend.AUTO,
+    precision: PrecisionOption = Precision.AUTO,
+    size: Annotated[str, Option(help="The frame size.")] = "1280x720",
     frames: Annotated[int, Option(min=10, max=1_000_000, help="How many frames to time.")] = 600,
     as_json: JsonOption = False,
 ) -> None:
     """Time a 1280x720 frame in memory to its reading."""
     from deploy.bench import time_readings
 
-    with _segmenter(model, backend) as segmenter:
-        timing = time_readings(segmenter, frames)
+    with _segmenter(model, backend, precision) as segmenter:
+        timing, runs_on = time_readings(segmenter, frames, parse_size(size)), segmenter.description
     width, height = timing.input_size
-    plain = (
-        f"{timing.median_ms} ms a frame ({timing.p99_ms} ms at the 99th percentile), {width}x{height}, {timing.backend}"
-    )
+    plain = f"{timing.median_ms} ms a frame ({timing.p99_ms} ms at the 99th percentile), {width}x{height}, {runs_on}"
     print(json.dumps(asdict(timing)) if as_json else plain)

@@ -2,29 +2,20 @@
 
 import importlib.util
 import json
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from deploy.command_line import JsonOption
+from deploy.command_line import JsonOption, parse_size
 from deploy.errors import UserError
 
 TRAINING_LIBRARIES = ("torch", "timm", "lightning", "onnxscript", "safetensors", "sklearn", "jinja2")
-MIN_SIDE_PX, MAX_SIDE_PX = 64, 4096
 
 
 def _require(*libraries: str) -> None:
     if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
         raise UserError(f"This command needs {missing[0]}. In the platewatch folder, run: pip install '.[train]'")
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    sides = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)
-    if not sides or not all(MIN_SIDE_PX <= int(side) <= MAX_SIDE_PX for side in sides.groups()):
-        raise UserError(f"--size {text} is not a size. Write WxH, each from {MIN_SIDE_PX} to {MAX_SIDE_PX}: 512x384.")
-    return int(sides[1]), int(sides[2])
 
 
 def train(
@@ -42,7 +33,7 @@ def train(
 ) -> None:
     """Train a model on labelled photos, and write it ready to run."""
     _require(*TRAINING_LIBRARIES)
-    input_size = _parse_size(size)
+    input_size = parse_size(size)
     from deploy.assets import STARTER_MODEL
     from training.datasets.folder import read_labelled_sets
 

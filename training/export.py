@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from deploy.arrays import Bgr
 from deploy.errors import UserError
 from deploy.files import replacing
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, METADATA_KEY, ModelFile, ModelInfo
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, ModelInfo
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
 from training.models.fpn import LightFpn
 from training.models.normalise import fold_into_stem
@@ -40,7 +40,7 @@ class WithOutputs(nn.Module):
 
 def export_network(network: LightFpn, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
     """Write the model file, with the trainable weights beside it. Returns the agreement with PyTorch on `photos`."""
-    network = copy.deepcopy(network).cpu().float().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = copy.deepcopy(network).cpu().float().eval().to(memory_format=torch.contiguous_format)
     folded = copy.deepcopy(network)
     folded.normalise = fold_into_stem(folded.backbone)
     agreement = write_model(folded, network, info, path, photos)
@@ -56,8 +56,7 @@ def write_model(network: nn.Module, reference: nn.Module, info: ModelInfo, path:
         raise UserError(
             f"The exported graph agrees with PyTorch on only {agreement:.1%} of pixels, so it was not saved."
         )
-    with replacing(path) as partial:
-        partial.write_bytes(model.proto.SerializeToString())
+    model.write(path)
     return agreement
 
 
@@ -83,7 +82,6 @@ def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
     graph = proto.graph
     for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
-    proto.metadata_props.add(key=METADATA_KEY, value=info.model_dump_json())
     onnx.checker.check_model(proto)
     return proto
 

@@ -68,4 +68,5 @@ class Learner(nn.Module):
         hints = hints.float()
         predicted = F.normalize(self.to_hints(context).float().permute(0, 2, 3, 1), dim=-1)
         weight = hints.norm(dim=-1).sum()
-        return loss + HINT_WEIGHT * (weight - (predicted * hints).sum()) / weight.clamp(min=1)
+        unlike: Tensor = (weight - (predicted * hints).sum()) / weight.clamp(min=1)
+        return loss + HINT_WEIGHT * unlike

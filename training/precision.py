@@ -11,7 +11,7 @@ def best_device() -> torch.device:
 def has_fast_bfloat16() -> bool:
     """Without hardware support bfloat16 is emulated, which is several times slower than float32."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -48,7 +48,7 @@ def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path, 
     first_step = _resume(network, checkpoint, run_key)
     logging.getLogger("lightning.fabric.utilities.rank_zero").setLevel(logging.ERROR)
     fabric = Fabric(devices=1, precision="bf16-mixed" if has_fast_bfloat16() else "32-true")
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     if fabric.device.type == "cpu":
         keep_slow_layers_in_float32(network)
     muon = Muon(network.parameters(), schedule.learning_rate, weight_decay=0.02, nesterov=True)

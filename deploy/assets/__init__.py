@@ -13,7 +13,8 @@ DEMO_VIDEO = Path(__file__).with_name("demo.mp4")
 
 
 def demo_frames(every: int = 1) -> Iterator[Bgr]:
-    video = cv2.VideoCapture(str(DEMO_VIDEO))
+    # One thread, so that no decoding goes on in the background of what is being timed.
+    video = cv2.VideoCapture(str(DEMO_VIDEO), cv2.CAP_ANY, [cv2.CAP_PROP_N_THREADS, 1])
     for index in count():
         if not video.grab():
             return

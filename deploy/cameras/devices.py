@@ -35,7 +35,7 @@ def device_named(source: str) -> Device | None:
     except ValueError:
         raise UserError("The source is not a valid URL. Write it as rtsp://HOST:PORT/PATH.") from None
     if url.scheme == "csi" and url.netloc.isdecimal():
-        if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
+        if not has_gstreamer():
             raise UserError(
                 "A CSI camera needs OpenCV with GStreamer, which the PyPI wheels lack. On a Jetson, uninstall "
                 "opencv-python and opencv-python-headless so that the system's OpenCV is used."
@@ -51,6 +51,10 @@ def device_named(source: str) -> Device | None:
     return Device(
         name, "Check its address, path and login.", lambda: cv2.VideoCapture(address, cv2.CAP_FFMPEG, timeouts)
     )
+
+
+def has_gstreamer() -> bool:
+    return bool(re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()))
 
 
 def csi_pipeline(sensor: int) -> str:

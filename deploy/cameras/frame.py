@@ -15,3 +15,4 @@ class Frame:
     time_s: float
     image: Bgr | None = None
     fault: str | None = None
+    resized: Bgr | None = None  # the network's input, if the source has already made it

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import cv2
 
@@ -20,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class LiveCamera:
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, device: Device, prepare: Callable[[Frame], Frame] = lambda frame: frame) -> None:
+        self._device, self._prepare = device, prepare
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._is_connected, self._is_unseen = True, False
@@ -61,7 +62,7 @@ class LiveCamera:
                 self._replace_hung_reader(now_s)
                 yield Frame(index, now_s, fault="stalled" if self._is_connected else "disconnected")
             else:
-                yield Frame(index, newest.time_s, newest.image) if is_new else Frame(index, now_s)
+                yield replace(newest, index=index) if is_new else Frame(index, now_s)
             was_faulty = is_faulty
 
     def _replace_hung_reader(self, now_s: float) -> None:
@@ -96,9 +97,10 @@ class LiveCamera:
         capture = self._device.open()
         try:
             while (read := capture.read())[0] and not retired.is_set():
+                frame = self._prepare(Frame(self._newest.index + 1 if self._newest else 0, steady_s(), read[1]))
                 with self._changed:
-                    self._is_connected, self._is_unseen, self._progress_s = True, True, steady_s()
-                    self._newest = Frame(self._newest.index + 1 if self._newest else 0, self._progress_s, read[1])
+                    self._newest, self._progress_s = frame, frame.time_s
+                    self._is_connected = self._is_unseen = True
                     self._changed.notify_all()
         finally:
             capture.release()

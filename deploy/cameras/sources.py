@@ -1,7 +1,7 @@
 """From the `--source` setting to frames."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from deploy.assets import DEMO_VIDEO
 from deploy.cameras.devices import device_named
 from deploy.cameras.frame import Frame
 from deploy.cameras.live import LiveCamera
+from deploy.cameras.preparing import read_ahead
 from deploy.cameras.recordings import at_real_speed, open_recording
 
 SourceKind = Literal["live", "replay", "demo"]
@@ -26,14 +27,17 @@ class Source:
 
 
 @contextmanager
-def open_source(source: str | None, fps: float, realtime: bool | None) -> Iterator[Source]:
+def open_source(
+    source: str | None, fps: float, realtime: bool | None, prepare: Callable[[Frame], Frame] = lambda frame: frame
+) -> Iterator[Source]:
     """No source is the demo, which unlike other recordings plays at real speed unless told not to."""
     device = None if source is None else device_named(source)
     if device:
-        with closing(LiveCamera(device)) as camera:
+        with closing(LiveCamera(device, prepare)) as camera:
             yield Source("live", device.name, _image_of(camera.open()), camera.frames())
         return
-    with closing(open_recording(DEMO_VIDEO if source is None else Path(source).expanduser(), fps)) as recording:
+    path = DEMO_VIDEO if source is None else Path(source).expanduser()
+    with closing(open_recording(path, fps)) as decoded, closing(read_ahead(map(prepare, decoded))) as recording:
         first = next(recording)
         every: Iterator[Frame] = itertools.chain([first], recording)
         if source is None if realtime is None else realtime:

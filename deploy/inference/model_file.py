@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from deploy.arrays import Size
 from deploy.errors import UserError, describe_invalid
+from deploy.files import replacing
 from deploy.inference.classes import MAX_CLASSES, SegmentClass
 
 METADATA_KEY = "platewatch"
@@ -46,7 +47,8 @@ class ModelInfo(BaseModel):
     strides: dict[str, PositiveInt]  # by output name: input pixels per output pixel
     resize: ResizeRule
     network: dict[str, Any]  # what training needs to rebuild the network
-    int8_ranges: dict[str, tuple[float, float]] = {}
+    int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor
+    int8_float_layers: dict[str, list[str]] = {}  # by backend; only those whose INT8 form has been proved
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class ModelFile:
     path: Path
     info: ModelInfo
     proto: onnx.ModelProto
+
+    def write(self, path: Path) -> None:
+        onnx.helper.set_model_props(self.proto, {METADATA_KEY: self.info.model_dump_json()})
+        with replacing(path) as partial:
+            partial.write_bytes(self.proto.SerializeToString())
 
     def graph_for(self, input_size: Size) -> onnx.ModelProto:
         """The graph at one fixed size, without the outputs that the loop does not read."""

@@ -13,20 +13,26 @@ from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME
 MAX_THREADS = 4  # the layers of a light network are too small to gain from more
 
 
+def open_session(graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    options.intra_op_num_threads = min(cores, MAX_THREADS)
+    # Workers would otherwise spin between frames, and keep a core busy while the camera is idle.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.log_severity_level = 4
+    # That pass would quantise the very layers that calibration has kept in float.
+    disabled = ["WeightBiasQuantization"]
+    try:
+        return onnxruntime.InferenceSession(
+            graph.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=disabled
+        )
+    except Exception as error:  # its errors share no narrower base class
+        raise UserError(f"ONNX Runtime cannot load the model, which may be damaged: {error}") from None
+
+
 class OnnxRuntimeRunner:
     def __init__(self, graph: onnx.ModelProto) -> None:
-        options = onnxruntime.SessionOptions()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        options.intra_op_num_threads = min(cores, MAX_THREADS)
-        # Workers would otherwise spin between frames, and keep a core busy while the camera is idle.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
-        except Exception as error:  # its errors share no narrower base class
-            raise UserError(
-                f"ONNX Runtime cannot load the model; it may be damaged. Export it again. ({error})"
-            ) from None
+        self._session = open_session(graph)
 
     def classes(self, image: Bgr) -> ClassMap:
         return np.asarray(self._session.run([CLASSES_OUTPUT], {INPUT_NAME: image[None]})[0][0])

@@ -6,10 +6,12 @@ from pathlib import Path
 import cv2
 
 from deploy.arrays import Bgr, ClassMap, Size
-from deploy.inference.backend import Backend
+from deploy.inference.backend import Backend, Precision
+from deploy.inference.forms import choose_precision, derive_graph
 from deploy.inference.model_file import read_model
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
 from deploy.inference.runner import Runner
+from deploy.inference.tensorrt.engines import open_engine
 from deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
 
 MAX_RUNNERS = 6  # one for each input size; photos of many shapes would otherwise keep dozens
@@ -18,10 +20,13 @@ log = logging.getLogger(__name__)
 
 
 class Segmenter:
-    def __init__(self, model: Path, backend: Backend = Backend.ONNXRUNTIME) -> None:
+    def __init__(
+        self, model: Path, backend: Backend = Backend.ONNXRUNTIME, precision: Precision = Precision.AUTO
+    ) -> None:
         self.model = read_model(model)
         self.classes = self.model.info.classes
         self._may_fall_back = backend is Backend.AUTO
+        self._asked_precision = precision
         self._gpu: Gpu | None = None
         self._runners: dict[Size, Runner] = {}
         if backend is not Backend.ONNXRUNTIME:
@@ -33,6 +38,14 @@ class Segmenter:
     @property
     def backend(self) -> Backend:
         return Backend.TENSORRT if self._gpu else Backend.ONNXRUNTIME
+
+    @property
+    def precision(self) -> Precision:
+        return choose_precision(self.model, self.backend, self._asked_precision)
+
+    @property
+    def description(self) -> str:
+        return f"{self.backend.value}, {self.precision.name}"
 
     def resize(self, frame: Bgr) -> Bgr:
         """The network's input for a frame."""
@@ -56,15 +69,12 @@ class Segmenter:
             self._runners.popitem()[1].close()
 
     def _open_runner(self, size: Size) -> Runner:
-        graph = self.model.graph_for(size)
         if self._gpu:
-            from deploy.inference.tensorrt.engines import open_engine  # noqa: PLC0415  (slow to import)
-
             try:
-                return open_engine(self._gpu, graph, size)
+                return open_engine(self._gpu, self.model, size, self.precision)
             except TensorRtError as error:
                 self._fall_back(error)
-        return OnnxRuntimeRunner(graph)
+        return OnnxRuntimeRunner(derive_graph(self.model, size, self.backend, self.precision))
 
     def _fall_back(self, error: TensorRtError) -> None:
         if not self._may_fall_back:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+import cv2
 import numpy as np
 
 from deploy.arrays import Array, Mask
@@ -98,6 +99,22 @@ class Dish:
 
     def absent_for_s(self, time_s: float) -> float:
         return 0.0 if self.absent_since_s is None else time_s - self.absent_since_s
+
+    def fit_to(self, view: View) -> None:
+        """Redraw the memory for frames of another aspect, as after a camera has come back in another mode."""
+        old, (height, width) = self.memory, view.labels.shape
+        if old.labels.shape == (height, width):
+            return
+        factor = min(height / old.labels.shape[0], width / old.labels.shape[1])
+        matrix = np.c_[factor * np.eye(2), (np.array([width, height]) - factor * np.array(old.labels.shape[::-1])) / 2]
+        labels, picture, mask, food = (
+            cv2.warpAffine(plane.view(np.uint8), matrix, (width, height), flags=cv2.INTER_NEAREST).view(plane.dtype)
+            for plane in (old.labels, old.view.picture, grown(old.outline.mask, 1), old.food)
+        )
+        outline = Outline(shrunk(mask, 1) if area(shrunk(mask, 1)) else mask, old.outline.is_plate)
+        self.scale *= old.outline.area_px / outline.area_px
+        self.memory = Memory(replace(old.view, labels=labels, picture=picture), outline, food, labels)
+        self._glance = self._covered = None
 
     def inspect_in_place(self, change: Change) -> Sighting:
         """Measure within the remembered outline, which the model's flicker cannot move."""

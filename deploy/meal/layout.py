@@ -66,7 +66,7 @@ def _line_up(earlier: Memory, later: Memory) -> bool:
     fits = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=(1, 2)), FINE_SECTORS)
     if fits.max() < SAME_DETAIL_FROM * np.linalg.norm(details[0]) * np.linalg.norm(details[1]):
         return False
-    after, food_after = (np.roll(values, fits.argmax(), axis=0) for values in (after, food_after))
+    after, food_after = np.roll(after, fits.argmax(), axis=0), np.roll(food_after, fits.argmax(), axis=0)
     changed = (np.abs(after - before).max(axis=2) > 1.5 * CHANGE_LEVELS) & (food_before ^ food_after)
     # The two never line up exactly, which leaves thin slivers along every edge.
     return area(grown(shrunk(changed, 1), 1)) < MAX_CHANGED_SHARE * area(food_before)

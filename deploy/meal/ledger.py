@@ -38,11 +38,12 @@ class Ledger:
         return max(round(self.remaining, 3), LEAST_REMAINING if self.left.any() else 0.0)
 
     def foods(self, names: Sequence[str], frame_px_per_px: float) -> dict[str, FoodLeft]:
+        left, served = self.left.tolist(), self.served.tolist()
         return {
             names[index]: FoodLeft(
-                remaining=round(min(1.0, max(0.0, self.left[index] / self.served[index])), 3),
-                area_px=round(self.left[index] * frame_px_per_px),
-                served_px=round(self.served[index] * frame_px_per_px),
+                remaining=round(min(1.0, max(0.0, left[index] / served[index])), 3),
+                area_px=round(left[index] * frame_px_per_px),
+                served_px=round(served[index] * frame_px_per_px),
             )
             for index in np.flatnonzero(self.served >= MIN_GROUP * self.served.sum()).tolist()
         }

@@ -23,7 +23,7 @@ def shrunk(mask: Mask, radius_px: int) -> Mask:
 
 
 def thick_parts(mask: Mask, radius_px: int) -> Mask:
-    return grown(shrunk(mask, radius_px), radius_px)
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _disc(radius_px)).view(bool) if mask.any() else mask
 
 
 def area(mask: Mask) -> int:
@@ -55,7 +55,7 @@ def without_specks(mask: Mask, min_area_px: float) -> Mask:
     _, numbered, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     kept = stats[:, cv2.CC_STAT_AREA] >= min_area_px
     kept[0] = False
-    return mask if kept[1:].all() else kept.take(numbered)
+    return mask if kept[1:].all() else kept.take(np.asarray(numbered, np.int32))
 
 
 def border_contacts_px(mask: Mask) -> list[int]:

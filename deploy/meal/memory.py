@@ -16,7 +16,7 @@ from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 
 CHANGE_LEVELS = 14  # between two pictures of one still scene, after allowing for exposure
-MIN_EDGE_STRENGTH = 14
+MIN_EDGE_STRENGTH = 4
 LOOSE_MARGIN_PX = 5  # loose food has no rim, so the surface around it stands in for one
 
 
@@ -28,6 +28,10 @@ class Memory:
     labels: ClassMap
     # The memory in which the outline was found. The rim is always checked against that one, so it cannot drift.
     first: "Memory | None" = None
+
+    @cached_property
+    def gain_since_first(self) -> Array:
+        return exposure_gain(self.first.view, self.view) if self.first else np.ones(3, np.float32)
 
     @cached_property
     def region(self) -> Mask:
@@ -64,7 +68,7 @@ class Memory:
         if self.first:
             return self.first.rim_edges
         band = np.flatnonzero(grown(self.region, 1) & ~self.inner & ~self.movable & ~grown(self.food, 1))
-        strength = np.linalg.norm(self.view.gradient.reshape(-1, 6)[band].astype(np.float32), axis=1)
+        strength = np.linalg.norm(self.view.gradient_at(band), axis=1)
         return band[strength >= max(MIN_EDGE_STRENGTH, np.median(strength))] if band.size else band
 
 
@@ -75,8 +79,8 @@ def plate_colour(view: View, bare: Mask) -> Array:
 
 def exposure_gain(earlier: View, later: View) -> Array:
     """For each colour, how much brighter the same scene has become."""
-    before, after = (view.picture[3::6, 3::6].reshape(-1, 3) + np.float32(2) for view in (earlier, later))
-    ratios = after / before
+    before = earlier.light_samples
+    ratios = later.light_samples / before
     # A cloth over most of the frame would otherwise pass for a change of light.
     as_before = cv2.inRange(ratios[None], np.full(3, 0.93), np.full(3, 1.07))[0] > 0
     if np.count_nonzero(as_before & (before[:, 1] > 2 * CHANGE_LEVELS)) > 0.2 * len(ratios):
@@ -87,7 +91,7 @@ def exposure_gain(earlier: View, later: View) -> Array:
 def changed_pixels(earlier: View, later: View, gain: Array) -> Mask:
     difference = cv2.absdiff(cv2.transform(earlier.picture, np.diag(gain)), later.picture)
     limit = round(CHANGE_LEVELS * min(1.0, float(gain.mean()) ** 0.5))
-    return cv2.inRange(difference, np.zeros(3), np.full(3, float(limit))) == 0
+    return np.asarray(cv2.inRange(difference, np.zeros(3), np.full(3, float(limit))) == 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,17 +112,16 @@ class Change:
     @cached_property
     def camera_moved(self) -> bool:
         """Whether most of the detail away from the dish has shifted. A table with no detail cannot show it."""
-        before = self.memory.view.gradient.reshape(-1, 6)
         away = np.flatnonzero(~self.memory.near)[::3]
-        edges = away[np.abs(before[away]).max(axis=1) > 2 * MIN_EDGE_STRENGTH]
+        edges = away[np.abs(self.memory.view.gradient_at(away)).max(axis=1) > 2 * MIN_EDGE_STRENGTH]
         if len(edges) < 20:
             return share_of(self.pixels, ~self.memory.near) > 0.3
-        return bool(_edges_kept(self.memory.view, self.view, edges).mean() < 0.25)
+        return bool(_edges_kept(self.memory.view, self.view, edges, self.gain).mean() < 0.25)
 
     @cached_property
     def _rim_edges_kept(self) -> Array:
         first = self.memory.first or self.memory
-        return _edges_kept(first.view, self.view, first.rim_edges)
+        return _edges_kept(first.view, self.view, first.rim_edges, self.gain * self.memory.gain_since_first)
 
     @cached_property
     def rim_kept(self) -> float:
@@ -158,11 +161,13 @@ class Change:
         food_tint = _chroma(mean_colour(self.memory.view.picture, self.memory.food & blob) * self.gain - bare)
         lengths = np.linalg.norm(tint), np.linalg.norm(food_tint)
         is_sauce = lengths[0] > 8 and tint @ food_tint > 0.85 * lengths[0] * lengths[1]
-        return not (is_sauce and share_of(self.view.plate, on_bare) > 0.7 and share_of(on_bare, self.memory.bare) < 0.55)
+        return not (
+            is_sauce and share_of(self.view.plate, on_bare) > 0.7 and share_of(on_bare, self.memory.bare) < 0.55
+        )
 
     def looks_the_same(self, where: Mask) -> bool:
         """Whether the same detail is still there, whatever the light."""
-        before, after = (view.gradient[where].astype(np.float32).ravel() for view in (self.memory.view, self.view))
+        before, after = (view.gradient_at(np.flatnonzero(where)).ravel() for view in (self.memory.view, self.view))
         return bool(before @ after > 0.8 * np.linalg.norm(before) * np.linalg.norm(after))
 
     def shows_table(self) -> bool:
@@ -174,9 +179,9 @@ class Change:
         return bool((np.abs(table - seen).max(axis=1) < CHANGE_LEVELS).mean() > 0.03)
 
 
-def _edges_kept(earlier: View, later: View, edges: Array) -> Array:
-    before, after = (view.gradient.reshape(-1, 6)[edges].astype(np.float32) for view in (earlier, later))
-    before *= np.tile(exposure_gain(earlier, later), 2)
+def _edges_kept(earlier: View, later: View, edges: Array, gain: Array) -> Array:
+    before, after = (view.gradient_at(edges) for view in (earlier, later))
+    before *= np.concatenate([gain, gain])
     return np.asarray(np.square(after - before).sum(axis=1) < 0.17 * np.square(before).sum(axis=1))
 
 

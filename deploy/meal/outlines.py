@@ -34,7 +34,7 @@ class Outline:
 
     @property
     def centre(self) -> Array:
-        return np.array([self._moments["m10"], self._moments["m01"]]) / self._moments["m00"]
+        return np.asarray(np.array([self._moments["m10"], self._moments["m01"]]) / self._moments["m00"])
 
     @cached_property
     def outside_share(self) -> float:

@@ -53,6 +53,12 @@ class MealTracker:
         assessment = assessment or self._await_meal(view, interval_s)
         return replace(assessment, drink_present=area(view.drink) >= MIN_LOOSE_FOOD_PX)
 
+    def unchanged(self, last: Assessment, time_s: float) -> Assessment:
+        """A frame that shows what the last view did bears out whatever that one bore out."""
+        if last.meal is None or last.meal.last_seen_s < self._time_s:
+            return last
+        return replace(last, meal=replace(last.meal, last_seen_s=time_s))
+
     def camera_fault(self, reason: str, time_s: float) -> Assessment:
         self._advance(time_s)
         return self._unseen(State.CAMERA_FAULT, reason)

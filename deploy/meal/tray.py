@@ -60,6 +60,8 @@ class Tray:
         return [dish for dish in self.dishes if dish.most_px > least_px]
 
     def look(self, view: View, time_s: float) -> Look:
+        for dish in self.dishes:
+            dish.fit_to(view)
         changes = {dish: Change(dish.memory, view) for dish in self.dishes}
         sightings = {
             dish: dish.inspect_in_place(change)

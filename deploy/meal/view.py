@@ -82,14 +82,19 @@ class View:
         """Dishes, with what is served in them."""
         return self.plate | self.food | self.drink
 
+    def gradient_at(self, flat_indices: Array) -> Array:
+        """The change of each colour to the right and downwards: pixels x 6."""
+        pixels, width = self.picture.reshape(-1, 3), self.labels.shape[1]
+        around = pixels.take(flat_indices[:, None] + np.array([1, width, -1, -width]), axis=0, mode="clip")
+        return np.asarray(np.subtract(around[:, :2], around[:, 2:], dtype=np.float32).reshape(-1, 6))
+
     @cached_property
-    def gradient(self) -> Array:
-        """The change of each colour to the right and downwards: height x width x 6."""
-        return np.dstack([cv2.Sobel(self.picture, cv2.CV_16S, dx, 1 - dx) for dx in (1, 0)])
+    def light_samples(self) -> Array:
+        return np.asarray(self.picture[3::7, 3::7].reshape(-1, 3) + np.float32(2))
 
 
 def _image_problem(grey: Array) -> str | None:
-    cumulative = np.cumsum(np.bincount(grey[::4, ::4].ravel(), minlength=256))
+    cumulative = np.cumsum(np.bincount(grey[::6, ::6].ravel(), minlength=256))
     darkest, middle, bright = np.searchsorted(cumulative, cumulative[-1] * np.array([0.01, 0.5, 0.95]))
     if bright < DARK_LEVEL:
         return "dark"

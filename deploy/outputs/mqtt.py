@@ -1,8 +1,6 @@
 """The link to the broker. Nothing that the loop calls here waits for the network."""
 
 import logging
-import socket
-import ssl
 import threading
 import time
 from collections import deque
@@ -10,37 +8,30 @@ from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.reasoncodes import ReasonCode
 
 from deploy.errors import UserError
 from deploy.outputs.broker_address import BrokerAddress
 from deploy.outputs.commands import Inbox
+from deploy.outputs.connection import KEEPALIVE_S, ConnectionFailed, Refused, connected, out_of_reach
 from deploy.outputs.journal import Journal
 from deploy.outputs.messages import Reading, Reply
 from deploy.outputs.stamping import Stamper
 
-KEEPALIVE_S = 5
 REPEAT_EVERY_S = 0.45
 RETRY_AFTER_S = (0.25, 3.0)  # the first and the longest wait
 ACKNOWLEDGED_WITHIN_S = 10.0
 BETWEEN_EVENTS_S = 0.005  # a backlog is paced, so that it swamps no subscriber
 CLOSE_WITHIN_S = 3.0
-MAX_UNSENT_READINGS, MAX_UNSENT_MESSAGES = 8, 100
+MAX_UNSENT_READINGS = 8
 
 log = logging.getLogger(__name__)
 
 
-class ConnectionFailed(Exception):
-    pass
-
-
 class MqttLink:
-    """Each connection gets a new paho client, so that nothing queued for an old one is ever sent late."""
-
     def __init__(self, address: BrokerAddress, client_id: str, stamper: Stamper, journal: Journal) -> None:
         self.inbox = Inbox(stamper, self._reply)
-        self._refusal: str | None = None  # set while the broker turns down the login, or is not to be trusted
+        self._refusal: str | None = None
+        self._problem: str | None = None
         self._address, self._client_id, self._journal = address, client_id, journal
         # A camera goes on recording meals whatever the broker says. A recording would be over before anyone noticed.
         self._gives_up = stamper.source != "live"
@@ -96,71 +87,45 @@ class MqttLink:
             client.publish(self._prefix + "reply", reply.model_dump_json(), qos=1)
 
     def _stay_connected(self) -> None:
-        wait_s, last_problem = RETRY_AFTER_S[0], None
+        wait_s = RETRY_AFTER_S[0]
         while not self._closing.is_set():
             started_s = time.monotonic()
             try:
-                self._session(was_down=last_problem is not None)
+                self._session()
             except Exception as error:  # whatever it is, this thread must not die
-                problem = self._refusal or f"The broker {self._address} is out of reach ({error})."
-                if self._refusal and self._gives_up and not self._tried.is_set():
+                problem = str(error if isinstance(error, ConnectionFailed) else out_of_reach(self._address, error))
+                if isinstance(error, Refused) and self._gives_up and not self._tried.is_set():
+                    self._refusal = problem
                     self._closing.set()
-                elif problem != last_problem:
+                elif problem != self._problem:
                     log.warning("%s Trying again; events wait in the outbox.", problem)
-                    last_problem = problem
+                self._problem = problem
             self._tried.set()
-            wait_s = (
-                RETRY_AFTER_S[0] if time.monotonic() - started_s > KEEPALIVE_S else min(2 * wait_s, RETRY_AFTER_S[1])
-            )
+            has_lasted = time.monotonic() - started_s > KEEPALIVE_S
+            wait_s = RETRY_AFTER_S[0] if has_lasted else min(2 * wait_s, RETRY_AFTER_S[1])
             self._closing.wait(wait_s)
 
-    def _session(self, was_down: bool) -> None:
-        address, lost, answered = self._address, threading.Event(), threading.Event()
-        client = Client(CallbackAPIVersion.VERSION2, self._client_id, reconnect_on_failure=False)
-        client.suppress_exceptions = True
-        client.max_queued_messages_set(MAX_UNSENT_MESSAGES)
-        client.username_pw_set(address.username, address.password)
-        client.will_set(self._prefix + "availability", "offline", qos=1, retain=True)
-        if address.tls:
-            client.tls_set_context(address.tls)
+    def _session(self) -> None:
+        lost, availability = threading.Event(), self._prefix + "availability"
 
-        def on_connect(_client: Client, _userdata: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-            if reason.is_failure:
-                self._refusal = f"The broker {address} refused the login ({reason}). Check the user name and password."
-            answered.set()
+        def on_lost() -> None:
+            lost.set()
+            self._wake.set()
 
-        def on_disconnect(*_details: Any) -> None:
-            for event in (lost, answered, self._wake):
-                event.set()
-
-        client.on_connect, client.on_disconnect, client.on_message = on_connect, on_disconnect, self._on_message
-        self._refusal = None
-        try:
-            client.connect(address.host, address.port, KEEPALIVE_S)
-        except ssl.SSLCertVerificationError as error:
-            self._refusal = (
-                f"The certificate of {address} is not trusted ({error.verify_message}). Name its CA in --mqtt-ca."
-            )
-            raise
-        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
-        client.loop_start()
-        try:
-            if not answered.wait(KEEPALIVE_S) or lost.is_set() or self._refusal:
-                needs = "a client certificate" if address.tls else "mqtts://"
-                raise ConnectionFailed(f"it did not accept the connection; it may need {needs}")
+        with connected(self._address, self._client_id, availability, on_lost) as client:
+            client.on_message = self._on_message
             client.subscribe(self._prefix + "command", qos=1)
-            client.publish(self._prefix + "availability", "online", qos=1, retain=True)
-            self._client = client
+            client.publish(availability, "online", qos=1, retain=True)
+            if self._problem:
+                log.warning("Connected to the broker %s.", self._address)
+            self._client, self._problem = client, None
             self._tried.set()
-            if was_down:
-                log.warning("Connected to the broker %s.", address)
-            self._deliver(client, lost)
-        finally:
-            self._client = None
-            with suppress(RuntimeError, ValueError):  # a clean disconnect discards the will
-                client.publish(self._prefix + "availability", "offline", qos=1, retain=True).wait_for_publish(1)
-            client.disconnect()
-            client.loop_stop()
+            try:
+                self._deliver(client, lost)
+            finally:
+                self._client = None
+                with suppress(RuntimeError, ValueError):  # a clean disconnect discards the will
+                    client.publish(availability, "offline", qos=1, retain=True).wait_for_publish(1)
 
     def _deliver(self, client: Client, lost: threading.Event) -> None:
         """One event at a time, in order, each cleared when the broker has acknowledged it."""
@@ -182,16 +147,16 @@ class MqttLink:
             give_up_s = time.monotonic() + ACKNOWLEDGED_WITHIN_S
             while not sent.is_published():
                 if lost.is_set() or time.monotonic() > give_up_s:
-                    raise ConnectionFailed("an event was not acknowledged")
+                    raise out_of_reach(self._address, "an event was not acknowledged")
                 sent.wait_for_publish(0.1)
             self._journal.acknowledge(event.id)
             time.sleep(BETWEEN_EVENTS_S)
-        raise ConnectionFailed("the connection was lost")
+        raise out_of_reach(self._address, "the connection was lost")
 
     def _on_message(self, _client: Client, _userdata: Any, message: MQTTMessage) -> None:
         # A retained command would be carried out again on every connection. An empty one only clears the topic.
         if not message.retain and message.payload:
-            self.inbox.receive(message.payload)
+            self.inbox.receive(bytes(message.payload))
 
 
 def _is_done(sent: MQTTMessageInfo) -> bool:

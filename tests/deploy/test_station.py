@@ -1,7 +1,6 @@
 """The whole station as a process, on a real stream and a real broker, with the stand-in model."""
 
 import json
-import random
 import signal
 import time
 
@@ -11,6 +10,7 @@ from pytest import approx
 from deploy.outputs.messages import BY_TOPIC
 from tests.support.brokers import wait_until
 from tests.support.colour_model import flat_frame, write_meal
+from tests.support.killing import kill_repeatedly
 from tests.support.running import refusal, stored
 
 
@@ -170,23 +170,10 @@ def test_kill_leaves_a_will_and_the_meal_is_resumed(live, camera, mosquitto, sta
 
 
 @pytest.mark.slow
-def test_kills_at_random_moments_lose_no_event(mosquitto, subscribe, start_station, tmp_path):
-    heard, rng = subscribe(mosquitto.port), random.Random(0)
-    video = write_meal(tmp_path / "meals.avi", [None, 1, 0.5, 0] * 15)
-    for _ in range(6):
-        count = len(heard.on("state"))
-        process = start_station(video, mosquitto.url)
-        wait_until(lambda count=count: len(heard.on("state")) > count)
-        time.sleep(rng.uniform(0, 0.6))
-        process.kill()
-        process.wait()
-    start_station(write_meal(tmp_path / "table.avi", [None], 1), mosquitto.url).wait()
-    meals = {meal["meal_id"] for meal in stored(tmp_path)}
-    assert meals >= {reading["meal_id"] for reading in heard.on("state")} - {None}
-    wait_until(lambda: {e["meal_id"] for e in heard.on("event") if e["type"] == "meal_ended"} == meals)
-    assert sorted(
-        e["meal_id"] for e in {e["id"]: e for e in heard.on("event")}.values() if e["type"] == "meal_started"
-    ) == sorted(meals)
+@pytest.mark.usefixtures("new_mosquitto")
+def test_kills_at_random_moments_lose_no_event(tmp_path):
+    counts = kill_repeatedly(tmp_path, rounds=8)
+    assert (counts["meals"] >= 8, counts["lost"], counts["repeats that differ"]) == (True, 0, 0)
 
 
 def test_second_process_for_one_station_is_refused(live, camera, colour_model, tmp_path):

@@ -51,4 +51,5 @@ def test_compare(meal, tmp_path):
 def test_bench():
     result = json.loads(platewatch("bench", "--json", "--frames", 10, "--backend", "onnxruntime").stdout)
     assert 0 < result.pop("median_ms") <= result.pop("p99_ms")
+    assert result.pop("precision") in ("int8", "fp32")
     assert result == {"input_size": [576, 320], "backend": "onnxruntime"}

@@ -6,7 +6,11 @@ import pytest
 import torch
 
 from deploy.errors import UserError
+from deploy.inference.backend import Backend, Precision
+from deploy.inference.forms import derive_graph
+from deploy.inference.model_file import read_model
 from tests.support.running import platewatch, refusal
+from tests.support.tensorrt_rules import broken_rules
 from training.datasets.folder import read_labelled_set, read_mask
 from training.labelling.clusters import Cluster, Spot, read_clusters, write_clusters
 from training.labelling.teacher import upsample_along_colours
@@ -62,6 +66,12 @@ def test_teacher_learns_from_a_few_masks_and_exports(own_set, tmp_path):
     assert agreement(tmp_path / "out", own_set) > 0.9
     scores = platewatch("evaluate", tmp_path / "out" / "teacher.onnx", own_set, "--json", "--out", tmp_path).stdout
     assert json.loads(scores)["food_iou"] > 0.6
+    assert (
+        broken_rules(
+            derive_graph(read_model(tmp_path / "out" / "teacher.onnx"), (512, 384), Backend.TENSORRT, Precision.FP16)
+        )
+        == []
+    )
 
 
 @pytest.mark.slow

@@ -16,11 +16,12 @@ from training.drawing.shading import any_colour, noise, radius_map, soft_step, t
 from training.drawing.sprite import Canvas, Point, Sprite
 
 Item = TypeVar("Item")
+BARE_SHARE = 0.04
 PLATE_WIDTH_PX = (90, 380)  # at the network's input: from a fifth of the frame to filling it
 
 
 def pick(rng: Generator, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def near(rng: Generator, centre: Point, reach_px: float) -> Point:
@@ -56,6 +57,7 @@ class Compositor:
         self._plates = several(lambda: tableware.plate(rng, plate)) + several(lambda: tableware.plate(rng, plate))
         self._cutlery = several(lambda: tableware.cutlery(rng, utensil, pick(rng, ["fork", "spoon", "knife"])))
         self._napkins = several(lambda: tableware.napkin(rng, self._background))
+        self._mats = several(lambda: tableware.mat(rng, self._background))
         self._packets = several(lambda: tableware.packet(rng, self._background))
         self._arms = several(lambda: arms.arm(rng, hand))
         self._smears = several(lambda: foods.smear(rng, plate)) + several(lambda: foods.smear(rng, plate))
@@ -75,9 +77,11 @@ class Compositor:
         middle = (size[0] / 2, size[1] / 2)
         if rng.random() < 0.6:
             self._lay(rng, canvas, pick(rng, self._trays), near(rng, middle, 90), plate_px * rng.uniform(1.9, 2.8))
+        if rng.random() < 0.25:  # a paper mat, as white as the plates on it
+            self._lay(rng, canvas, pick(rng, self._mats), near(rng, middle, 60), plate_px * rng.uniform(1.4, 2.2))
         for _ in range(rng.integers(3)):
             self._lay(rng, canvas, self._clutter(rng), self._anywhere(rng, canvas), plate_px * rng.uniform(0.3, 0.9))
-        for centre, width_px in self._places(rng, size, plate_px):
+        for centre, width_px in self._places(rng, size, plate_px) if rng.random() > BARE_SHARE else []:
             if rng.random() < 0.16:
                 self._add_food(rng, canvas, centre, min(width_px * 0.55, 120), whole=True)
             else:
@@ -122,7 +126,8 @@ class Compositor:
         places: list[tuple[Point, float]] = []
         for attempt in range(14):
             width_px = plate_px * (1 if attempt == 0 else rng.uniform(0.45, 1))
-            x, y = rng.uniform(*((0.25, 0.75) if attempt == 0 else (0, 1)), 2) * size
+            margin = 0.25 if attempt == 0 else 0
+            x, y = (side_px * rng.uniform(margin, 1 - margin) for side_px in size)
             if all(np.hypot(x - at[0], y - at[1]) > 0.49 * (width_px + other_px) for at, other_px in places):
                 places.append(((x, y), width_px))
         return places
@@ -170,7 +175,7 @@ class Compositor:
     def _serve(self, rng: Generator, canvas: Canvas, centre: Point, plate_px: float) -> None:
         count = pick(rng, [1, 1, 1, 2, 2, 3])
         for _ in range(count):
-            share = rng.uniform(0.45, 0.8) if count == 1 else rng.uniform(0.35, 0.6)
+            share = rng.uniform(0.5, 0.84) if count == 1 else rng.uniform(0.4, 0.65)
             self._add_food(rng, canvas, near(rng, centre, plate_px * (0.84 - share) / 2), plate_px * share)
 
     def _food(self, rng: Generator) -> Sprite | None:
@@ -178,7 +183,9 @@ class Compositor:
             return pick(rng, self._heaps)
         if not self._groups:
             return None
-        return pick(rng, self._cutouts.foods[self._groups[rng.choice(len(self._groups), p=self._group_chance)]])
+        group = self._cutouts.foods[self._groups[rng.choice(len(self._groups), p=self._group_chance)]]
+        # The fuller of two: many cut-outs are thin scraps from between other foods.
+        return max((pick(rng, group) for _ in range(2)), key=lambda food: cv2.sumElems(food.alpha)[0])
 
     def _add_food(self, rng: Generator, canvas: Canvas, centre: Point, length_px: float, whole: bool = False) -> None:
         food = self._food(rng)
@@ -189,11 +196,11 @@ class Compositor:
         eaten = rng.random()
         if not whole and eaten < 0.45:
             # One leftover, or a few scattered bites.
-            keep = np.zeros(food.alpha.shape, np.float32)
-            height, width = keep.shape
+            height, width = food.alpha.shape
+            keep: Array = np.zeros((height, width), np.float32)
             for _ in range(1 if eaten < 0.3 else rng.integers(1, 6)):
                 scale = food.long_side_px / 64 * (rng.uniform(0.4, 0.9) if eaten < 0.3 else rng.uniform(0.13, 0.3))
-                x, y = rng.uniform(0.25, 0.75, 2) * (width, height) - 32 * scale
+                x, y = (side_px * rng.uniform(0.25, 0.75) - 32 * scale for side_px in (width, height))
                 blob = soft_step(0.75 - pick(rng, self._blobs), 0.05)
                 keep = np.maximum(keep, cv2.warpAffine(blob, np.array([[scale, 0, x], [0, scale, y]]), (width, height)))
             food = food.trimmed(keep)

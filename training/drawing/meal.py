@@ -11,6 +11,7 @@ import numpy as np
 from deploy.arrays import Array, Bgr, ClassMap, Size
 from training.datasets.class_list import STARTER_LABELS
 from training.drawing import arms, foods, tableware
+from training.drawing.shading import noise
 from training.drawing.sprite import Canvas, Point, Sprite
 
 PORTIONS = [("rice", (-0.16, -0.1), 0.42), ("meat", (0.18, -0.08), 0.36), ("broccoli", (0.0, 0.21), 0.34)]
@@ -41,7 +42,7 @@ class RenderedMeal:
 
     @staticmethod
     def _bite_order(rng: np.random.Generator, bites: int) -> Array:
-        across = np.linspace(0, bites, foods.HEAP_PX)[None] + 0.08 * foods.noise(rng, (foods.HEAP_PX,) * 2, 9)
+        across = np.linspace(0, bites, foods.HEAP_PX)[None] + 0.08 * noise(rng, (foods.HEAP_PX,) * 2, 9)
         return np.asarray(np.clip(across, 0, bites - 1e-3), int)
 
     def _at(self, offset: Point) -> Point:

@@ -48,4 +48,4 @@ def lit(colour: Array, height_px: Array, gloss: float = 0.0, relief: float = 0.4
 def puffed(alpha: Array) -> Array:
     """A height map that rounds a flat shape like a cushion."""
     inside = cv2.distanceTransform(np.pad((alpha > 127).astype(np.uint8), 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    return cv2.GaussianBlur(np.sqrt(inside * max(float(inside.max()), 1.0)), (0, 0), 1.2)
+    return np.asarray(cv2.GaussianBlur(np.sqrt(inside * max(float(inside.max()), 1.0)), (0, 0), 1.2))

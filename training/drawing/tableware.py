@@ -53,7 +53,7 @@ def plate(rng: Generator, label: int, side_px: int = 224, colour: Array | None =
 
 def cutlery(rng: Generator, label: int, kind: str = "fork") -> Sprite:
     """A fork, spoon or knife that points left."""
-    alpha = np.zeros((112, 640), np.uint8)
+    alpha: Array = np.zeros((112, 640), np.uint8)
     grip = int(rng.uniform(12, 24))
     cv2.fillPoly(alpha, [np.array([[130, 48], [620, 56 - grip], [636, 56], [620, 56 + grip], [130, 64]])], 255)
     if kind == "knife":
@@ -79,6 +79,12 @@ def napkin(rng: Generator, label: int, side_px: int = 128) -> Sprite:
     image = lit(any_colour(rng, 0.75), crumple * creases + 0.1 * puffed(alpha), relief=0.3)
     folded = (side_px, int(side_px * rng.uniform(0.45, 1)))
     return Sprite(cv2.resize(image, folded), cv2.resize(alpha, folded), label)
+
+
+def mat(rng: Generator, label: int) -> Sprite:
+    size = (160, int(rng.uniform(100, 130)))
+    light = 1 + 0.02 * noise(rng, size, 2) + 0.008 * noise(rng, size, 60)
+    return Sprite(to_bytes(any_colour(rng, 0.85) * light[..., None]), np.full(size[::-1], 255, np.uint8), label)
 
 
 def packet(rng: Generator, label: int, side_px: int = 96) -> Sprite:

@@ -34,7 +34,7 @@ class TeacherNetwork(nn.Module):
         tokens = self.backbone.forward_features(self.normalise(large.permute(0, 2, 3, 1)))  # type: ignore[operator]
         probabilities = self.teacher(tokens[0, -ROWS * COLUMNS :].reshape(ROWS, COLUMNS, CHANNELS), guide[0])
         size = (image.shape[1] // STRIDE, image.shape[2] // STRIDE)
-        return (F.interpolate(probabilities[None], size, mode="bilinear") + 1e-4).log()  # type: ignore[no-any-return]
+        return (F.interpolate(probabilities[None], size, mode="bilinear") + 1e-4).log()
 
 
 def export_teacher(teacher: Teacher, path: Path, photos: Sequence[Bgr]) -> None:

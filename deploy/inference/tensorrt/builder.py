@@ -1,12 +1,17 @@
 """Building an engine from an ONNX graph."""
 
 from pathlib import Path
+from typing import Any
 
 import onnx
+from rich.markup import escape
+from rich.progress import BarColumn, Progress, TaskID, TimeElapsedColumn
 
 from deploy.files import replacing
 from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
+from deploy.progress import console
 
+PROGRESS_COLUMNS = ("{task.description}", BarColumn(), TimeElapsedColumn())
 WORKSPACE_BYTES = 1 << 30  # the default is all of the GPU's memory, which on a Jetson is also the system's
 
 
@@ -28,9 +33,31 @@ def build_engine(gpu: Gpu, graph: onnx.ModelProto, timing_cache: Path) -> bytes:
     if timings is None or not config.set_timing_cache(timings, False):
         timings = config.create_timing_cache(b"")
         config.set_timing_cache(timings, False)
-    engine = builder.build_serialized_network(network, config)
+    with Progress(*PROGRESS_COLUMNS, console=console, transient=True, disable=not console.is_terminal) as progress:
+        monitor = _monitor(trt, progress)  # named, so that it outlives the build
+        config.progress_monitor = monitor
+        engine = builder.build_serialized_network(network, config)
     if engine is None:
         raise TensorRtError("TensorRT could not build an engine; its own message is above. Free memory and try again.")
     with replacing(timing_cache) as partial:
         partial.write_bytes(bytes(timings.serialize()))
     return bytes(engine)
+
+
+def _monitor(trt: Any, progress: Progress) -> Any:
+    tasks: dict[str, TaskID] = {}
+
+    class Monitor(trt.IProgressMonitor):  # type: ignore[misc]
+        def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
+            tasks[phase_name] = progress.add_task(escape(phase_name), total=num_steps)
+
+        def step_complete(self, phase_name: str, step: int) -> bool:
+            if phase_name in tasks:
+                progress.update(tasks[phase_name], completed=step + 1)
+            return True  # False would cancel the build
+
+        def phase_finish(self, phase_name: str) -> None:
+            if phase_name in tasks:
+                progress.remove_task(tasks.pop(phase_name))
+
+    return Monitor()

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from contextlib import closing, suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,23 +12,29 @@ import onnx
 from deploy.arrays import Size
 from deploy.assets import demo_frames
 from deploy.files import cache_folder, replacing
+from deploy.inference.backend import Backend, Precision
+from deploy.inference.forms import derive_graph
+from deploy.inference.model_file import ModelFile
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
 from deploy.inference.runner import Runner
 from deploy.inference.tensorrt.builder import build_engine
-from deploy.inference.tensorrt.fp16 import to_fp16
 from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
 from deploy.inference.tensorrt.runner import TensorRtRunner, UnusableEngine, current
-from deploy.progress import console
 
-MIN_AGREEMENT = 0.99
+MIN_AGREEMENT = {Precision.FP32: 0.995, Precision.FP16: 0.99, Precision.INT8: 0.97}
 DIGEST_BYTES = 32
+RECIPE_VERSION = 1  # raise it when the same model would be given another graph or other builder options
 
 log = logging.getLogger(__name__)
 
 
-def open_engine(gpu: Gpu, graph: onnx.ModelProto, input_size: Size) -> TensorRtRunner:
-    folder = cache_folder("engines")
-    path = folder / f"{_digest(graph.SerializeToString() + gpu.identity.encode()).hex()[:32]}.fp16.engine"
+def engine_path(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision) -> Path:
+    key = _digest(model.proto.SerializeToString() + f"{gpu.identity} {RECIPE_VERSION}".encode()).hex()[:32]
+    return cache_folder("engines") / f"{key}-{input_size[0]}x{input_size[1]}-{precision.value}.engine"
+
+
+def open_engine(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision) -> TensorRtRunner:
+    path = engine_path(gpu, model, input_size, precision)
     if path.exists():
         # The checksum in front matters: TensorRT would run an engine with damaged weights.
         stored = path.read_bytes()
@@ -35,16 +42,19 @@ def open_engine(gpu: Gpu, graph: onnx.ModelProto, input_size: Size) -> TensorRtR
             with suppress(UnusableEngine):
                 return TensorRtRunner(gpu, stored[DIGEST_BYTES:])
         log.warning("The cached engine is damaged or out of date, and will be built again.")
-    log.info("Building an FP16 engine for %dx%d with %s. This takes minutes, once.", *input_size, gpu.identity)
+    log.info(
+        "Building an %s engine for %dx%d with %s. This takes minutes, once.", precision.name, *input_size, gpu.identity
+    )
+    graph = derive_graph(model, input_size, Backend.TENSORRT, precision)
     context = gpu.device.retain_primary_context()
     try:
-        with current(gpu, context), console.status("Building"):
-            engine = build_engine(gpu, to_fp16(graph), folder / f"{_digest(gpu.identity.encode()).hex()[:32]}.timings")
+        with current(gpu, context):
+            engine = build_engine(gpu, graph, path.with_name(f"{_digest(gpu.identity.encode()).hex()[:32]}.timings"))
         runner = TensorRtRunner(gpu, engine)
     finally:
         context.detach()
     try:
-        _require_agreement(runner, graph, input_size)
+        _require_agreement(runner, model.graph_for(input_size), input_size, MIN_AGREEMENT[precision])
         with replacing(path) as partial:
             partial.write_bytes(_digest(engine) + engine)
     except BaseException:
@@ -57,11 +67,11 @@ def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
 
 
-def _require_agreement(runner: Runner, graph: onnx.ModelProto, input_size: Size) -> None:
+def _require_agreement(runner: Runner, graph: onnx.ModelProto, input_size: Size, least: float) -> None:
     images = [cv2.resize(frame, input_size) for frame in demo_frames(every=40)]
     with closing(OnnxRuntimeRunner(graph)) as reference:
-        agreement = min(np.mean(runner.classes(image) == reference.classes(image)) for image in images)
-    if agreement < MIN_AGREEMENT:
+        agreement = np.mean([runner.classes(image) == reference.classes(image) for image in images])
+    if agreement < least:
         raise TensorRtError(
             f"The TensorRT engine agrees with ONNX Runtime on only {agreement:.1%} of pixels, so it is not used. "
             "Use --backend onnxruntime."

@@ -32,7 +32,10 @@ class TensorRtRunner:
     def __init__(self, gpu: Gpu, engine: bytes) -> None:
         self._gpu = gpu
         self._context = gpu.device.retain_primary_context()  # the one that TensorRT itself uses
-        self._runtime = self._engine = self._execution = self._stream = None
+        self._runtime: Any = None
+        self._engine: Any = None
+        self._execution: Any = None
+        self._stream: Any = None
         self._pinned: dict[str, Any] = {}
         self._on_device: dict[str, Any] = {}
         try:
@@ -61,15 +64,14 @@ class TensorRtRunner:
                 raise TensorRtError(f"TensorRT refused the buffer for `{name}`.")
 
     def classes(self, image: Bgr) -> ClassMap:
-        cuda, stream, execution = self._gpu.cuda, self._stream, self._execution
-        assert stream is not None and execution is not None
+        cuda = self._gpu.cuda  # no local for the stream or context: a traceback would keep it alive past `close`
         np.copyto(self._pinned[INPUT_NAME][0], image)
         with current(self._gpu, self._context):
-            cuda.memcpy_htod_async(self._on_device[INPUT_NAME], self._pinned[INPUT_NAME], stream)
-            if not execution.execute_async_v3(stream.handle):
+            cuda.memcpy_htod_async(self._on_device[INPUT_NAME], self._pinned[INPUT_NAME], self._stream)
+            if not self._execution.execute_async_v3(self._stream.handle):
                 raise TensorRtError("TensorRT failed on a frame. Restart the station; if it recurs, check the GPU.")
-            cuda.memcpy_dtoh_async(self._pinned[CLASSES_OUTPUT], self._on_device[CLASSES_OUTPUT], stream)
-            stream.synchronize()
+            cuda.memcpy_dtoh_async(self._pinned[CLASSES_OUTPUT], self._on_device[CLASSES_OUTPUT], self._stream)
+            self._stream.synchronize()
         return np.array(self._pinned[CLASSES_OUTPUT][0])
 
     def close(self) -> None:

@@ -248,3 +248,11 @@ def test_model_without_plate_or_hand_classes_tells_eaten_from_taken_away(last, s
     assert player.meal.remaining == approx(true_remaining(0.6), abs=0.03)
     player.show(last(), 6)
     assert player.state is state
+
+
+def test_frames_that_change_aspect_mid_meal():
+    player = eating(0.8)
+    for left in (0.8, 0.6):
+        whole = served(left)
+        player.show(Canvas(whole.image[32:352, 64:448].copy(), whole.labels[32:352, 64:448]))
+        assert (player.state, player.meal.remaining) == (State.EATING, approx(true_remaining(left), abs=0.03))

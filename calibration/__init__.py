@@ -1,0 +1,1 @@
+"""Fitting a model or a station to its own data. Needs no PyTorch."""

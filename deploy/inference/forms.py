@@ -1,0 +1,49 @@
+"""Which form of a model's graph runs, for a backend and a precision."""
+
+from functools import cache
+from pathlib import Path
+
+import onnx
+
+from deploy.arrays import Size
+from deploy.errors import UserError
+from deploy.inference.backend import Backend, Precision
+from deploy.inference.int8 import int8_for_cpu, int8_for_tensorrt
+from deploy.inference.model_file import ModelFile
+
+INT8_INSTRUCTIONS = {"avx512_vnni", "avx_vnni", "asimddp"}
+
+
+@cache
+def cpu_has_int8_instructions() -> bool:
+    """Without them INT8 gains little, and on x86 its sums can saturate."""
+    description = Path("/proc/cpuinfo")
+    return description.exists() and not INT8_INSTRUCTIONS.isdisjoint(description.read_text().split())
+
+
+def choose_precision(model: ModelFile, backend: Backend, asked: Precision) -> Precision:
+    has_int8 = backend.value in model.info.int8_float_layers
+    if asked is Precision.INT8 and not has_int8:
+        raise UserError(f"{model.path} has no INT8 ranges for {backend.value}. Run `platewatch calibrate int8` on it.")
+    if asked is Precision.FP16 and backend is Backend.ONNXRUNTIME:
+        raise UserError("FP16 needs TensorRT. On the CPU, use --precision fp32 or int8.")
+    if asked is not Precision.AUTO:
+        return asked
+    if backend is Backend.TENSORRT:
+        return Precision.FP16
+    return Precision.INT8 if has_int8 and cpu_has_int8_instructions() else Precision.FP32
+
+
+def derive_graph(model: ModelFile, input_size: Size, backend: Backend, precision: Precision) -> onnx.ModelProto:
+    graph = model.graph_for(input_size)
+    if backend is Backend.TENSORRT and precision is not Precision.FP32:
+        from deploy.inference.fp16 import to_fp16  # noqa: PLC0415  (slow to import)
+
+        graph = to_fp16(graph)
+    if precision is not Precision.INT8:
+        return graph
+    quantise = int8_for_tensorrt if backend is Backend.TENSORRT else int8_for_cpu
+    try:
+        return quantise(graph, model.info.int8_ranges, model.info.int8_float_layers[backend.value])
+    except KeyError as error:
+        raise UserError(f"{model.path} has no INT8 range for {error}. Run `platewatch calibrate int8` again.") from None

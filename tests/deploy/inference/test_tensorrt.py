@@ -1,0 +1,146 @@
+"""Builder and runner through the commands: on real pycuda over stand-ins, and on real TensorRT where there is one."""
+
+import importlib.util
+import json
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from deploy.assets import STARTER_MODEL, demo_frames
+from deploy.inference.backend import Backend, Precision
+from deploy.inference.forms import derive_graph
+from deploy.inference.model_file import read_model
+from tests.gpu_stand_ins.prepare import FOLDER
+from tests.support.running import CHECKOUT, platewatch, refusal, replay
+from tests.support.tensorrt_rules import broken_rules
+
+HAS_TENSORRT = importlib.util.find_spec("tensorrt") is not None
+PRECISIONS = ["fp32", "fp16", "int8"]
+
+
+@pytest.fixture
+def stand_in(monkeypatch, tmp_path):
+    """Gives a function that says what the last process left behind in the driver."""
+    if not (FOLDER / "site" / "pycuda").exists():
+        pytest.skip("run `make gpu-checks` first")
+    paths = [CHECKOUT / "tests" / "gpu_stand_ins" / "python", FOLDER / "site", CHECKOUT]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(FOLDER / "lib"))
+    monkeypatch.setenv("STAND_IN_REPORT", str(tmp_path / "report.json"))
+    return lambda: json.loads((tmp_path / "report.json").read_text())
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("10.3.0", marks=pytest.mark.slow),
+        pytest.param("11.4.0", marks=pytest.mark.slow),
+        pytest.param(None, marks=pytest.mark.hardware, id="hardware"),
+    ]
+)
+def gpu(request, monkeypatch):
+    if request.param:
+        request.getfixturevalue("stand_in")
+        monkeypatch.setenv("STAND_IN_VERSION", request.param)
+    elif not HAS_TENSORRT:
+        pytest.skip("needs TensorRT and a GPU")
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_starter_graph_keeps_tensorrts_rules(precision):
+    graph = derive_graph(read_model(STARTER_MODEL), (576, 320), Backend.TENSORRT, Precision(precision))
+    assert broken_rules(graph) == []
+    assert ("QuantizeLinear" in {node.op_type for node in graph.graph.node}) == (precision == "int8")
+
+
+def test_the_rules_do_refuse_the_cpus_int8_graph():
+    broken = " ".join(
+        broken_rules(derive_graph(read_model(STARTER_MODEL), (576, 320), Backend.ONNXRUNTIME, Precision.INT8))
+    )
+    assert all(rule in broken for rule in ("quantised bias", "signed zero point", "reads uint8"))
+
+
+@pytest.mark.skipif(HAS_TENSORRT, reason="TensorRT is installed")
+def test_asking_for_tensorrt_without_it_is_an_error():
+    assert "TensorRT cannot be imported" in refusal("run", "--backend", "tensorrt", "--mqtt", "off")
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_engine_gives_the_cpus_masks_and_is_built_once(gpu, precision, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), list(demo_frames(every=45))[1])
+    assert "Building" in platewatch("engine", "--precision", precision).stderr
+    masks = []
+    for backend, form in (("tensorrt", precision), ("onnxruntime", "fp32")):
+        result = platewatch(
+            "segment", tmp_path / "a.png", "--backend", backend, "--precision", form, "--out", tmp_path / backend
+        )
+        assert "Building" not in result.stderr
+        with Image.open(tmp_path / backend / "a.png") as mask:
+            masks.append(np.asarray(mask))
+    assert np.mean(masks[0] == masks[1]) > 0.98
+
+
+def test_loop_takes_tensorrt_where_it_works(gpu, colour_model, flat_meal):
+    result = platewatch("run", "--source", flat_meal, "--model", colour_model, "--mqtt", "off")
+    assert ("Backend: tensorrt, FP16" in result.stderr, "empty, 0% left" in result.stderr) == (True, True)
+
+
+def test_damaged_engine_is_built_again(gpu, colour_model):
+    path = Path(platewatch("engine", "--model", colour_model).stdout.strip())
+    path.write_bytes(path.read_bytes()[:-9] + b"123456789")
+    next(path.parent.glob("*.timings")).write_bytes(b"from another GPU")
+    assert "built again" in platewatch("engine", "--model", colour_model).stderr
+    assert "Building" not in platewatch("engine", "--model", colour_model).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("changed", ["STAND_IN_VERSION", "STAND_IN_BUILD"])
+def test_engine_of_another_tensorrt_is_built_again(stand_in, colour_model, monkeypatch, changed):
+    platewatch("engine", "--model", colour_model)
+    monkeypatch.setenv(changed, "10.16.2")
+    assert "Building" in platewatch("engine", "--model", colour_model).stderr
+
+
+@pytest.mark.slow
+def test_buffers_are_allocated_once_and_all_freed(stand_in, colour_model, flat_meal):
+    assert len(replay(flat_meal, "--model", colour_model, "--backend", "tensorrt", "--every-frame")) == 210
+    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 5}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ("cuda_init", "no usable GPU"),
+        ("builder", "cannot start"),
+        ("parse", "an unsupported node"),
+        ("build", "could not build"),
+        ("deserialize", "cannot load the engine"),
+        ("context", "too little memory"),
+        ("dtype", "uint8"),
+        ("cuda_memory", "CUDA failed"),
+        ("address", "refused the buffer"),
+        ("execute", "failed on a frame"),
+        ("wrong_masks", "agrees with ONNX Runtime on only"),
+    ],
+)
+def test_each_failure_is_named_and_leaves_nothing_behind(
+    stand_in, colour_model, flat_meal, monkeypatch, tmp_path, step, cause
+):
+    monkeypatch.setenv("STAND_IN_FAILS", step)
+    run = ["run", "--source", flat_meal, "--model", colour_model, "--mqtt", "off"]
+    result = platewatch(*run, "--backend", "tensorrt", check=False)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert cause in result.stderr.splitlines()[-1]
+    assert (stand_in()["retained"], stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, 0, [])
+    fallen_back = platewatch(*run).stderr
+    assert (cause in fallen_back, "Backend: onnxruntime" in fallen_back) == (True, True)
+
+
+@pytest.mark.slow
+def test_old_tensorrt_is_refused(stand_in, monkeypatch):
+    monkeypatch.setenv("STAND_IN_VERSION", "8.6.2")
+    assert "too old" in refusal("engine")

@@ -1,0 +1,130 @@
+"""The meal logic again, on recordings built from real photos and seen through the starter model."""
+
+import cv2
+import numpy as np
+import pytest
+from pytest import approx
+
+from deploy.assets import STARTER_MODEL
+from deploy.meal.comparison import compare_views
+from deploy.meal.record import State
+from tests.support.brokers import wait_until
+from tests.support.colour_model import write_video
+from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
+from tests.support.running import platewatch
+from tests.support.scenes import Player
+from training.evaluation import evaluate_model
+
+
+@pytest.fixture(scope="module")
+def padova(data):
+    return photos(data, "padova")
+
+
+@pytest.fixture(scope="module")
+def see():
+    return starter_eyes()
+
+
+@pytest.fixture(params=[1, 3, 4, 6])
+def tray(request, padova):
+    return padova[f"tray{request.param}-before"]
+
+
+def started(see, canvas):
+    player = Player(see)
+    player.show(canvas)
+    assert (player.state, player.meal.remaining) == (State.EATING, 1)
+    return player
+
+
+def bare_table(canvas):
+    return relit(canvas, lambda image: np.full_like(image, np.median(image[:8], axis=(0, 1))))
+
+
+def test_starter_model_keeps_its_floor(data):
+    assert evaluate_model(STARTER_MODEL, data / "eval" / "padova").confusion.food_iou() >= 0.8
+
+
+@pytest.mark.parametrize("number", [1, 3, 4, 6])
+def test_video_of_a_real_tray_gives_falling_readings_through_mosquitto(padova, number, mosquitto, subscribe, tmp_path):
+    video = write_video(
+        tmp_path / "tray.avi", [shot.image for shot in tray_shots(padova, number) for _ in range(20)], fps=5
+    )
+    heard = subscribe(mosquitto.port)
+    platewatch("run", "--source", video, "--mqtt", mosquitto.url)
+    wait_until(lambda: heard.on("availability")[-1:] == ["offline"])
+    readings = [reading for reading in heard.on("state") if reading["meal_id"]]
+    values = [reading["remaining"] for reading in readings]
+    assert (len({reading["meal_id"] for reading in readings}), values[0]) == (1, 1)
+    assert max(np.diff(values)) <= 0.05  # two shots of one tray differ by as little as 2 points
+    assert 0.05 < values[-1] < 0.45
+
+
+@pytest.mark.parametrize("kind", Covers.KINDS)
+def test_cover_resting_for_minutes(see, tray, data, kind):
+    player = started(see, tray)
+    said = player.show(Covers(data).over(tray, kind, np.random.default_rng(0)), 120, fps=0.25)
+    assert {a.state for a in said} == {State.OBSCURED}
+    player.show(tray)
+    assert (player.state, min(a.meal.remaining for a in [*said, player.assessments[-1]]) >= 0.97) == (
+        State.EATING,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda c: relit(c, lambda image: image * 0.05),
+        lambda c: relit(c, lambda image: image * 2 + 200),
+        lambda c: relit(c, lambda image: cv2.GaussianBlur(image, (0, 0), 12)),
+        lambda c: relit(c, lambda image: np.full_like(image, (40, 50, 120))),
+        lambda c: moved(c, shift=(0.3, 0.3)),
+    ],
+    ids=["lights off", "glare", "blur", "finger on the lens", "bump"],
+)
+def test_spoilt_view(see, tray, spoil):
+    assert {(a.state, a.meal.remaining) for a in started(see, tray).show(spoil(tray), 10)} == {(State.OBSCURED, 1)}
+
+
+@pytest.mark.parametrize("move", [(0.7, (0.1, 0.05), 0), (0.7, (0, 0), 40), (0.7 / 1.3, (0, 0), 0), (1, (0, 0), 0)])
+def test_moving_tray_or_camera(see, tray, move):
+    first, second = moved(tray, 0.7), moved(tray, *move)
+    player = started(see, first)
+    player.show(second, 5)
+    assert (player.state, player.meal.remaining) == (State.EATING, approx(1, abs=0.05))
+    assert compare_views(see(first), see(second), 0.002).remaining == approx(1, abs=0.05)
+
+
+def test_still_tray_with_sensor_noise(see, tray):
+    player, rng = started(see, tray), np.random.default_rng(0)
+    said = [a for _ in range(12) for a in player.show(noisy(tray, rng), 0.6)]
+    assert {(a.state, a.meal.remaining >= 0.99) for a in said} == {(State.EATING, True)}
+
+
+def test_tray_taken_away_brought_back_and_followed_by_another(see, padova):
+    full, eaten = padova["tray6-before"], tray_shots(padova, 6)[-1]
+    player = started(see, full)
+    player.show(eaten)
+    last = player.meal
+    assert ("sudden_drop" in last.flags, last.remaining_before_drop) == (True, 1)
+    for shown, seconds in [
+        (bare_table(full), 100),
+        (moved(eaten, 0.95), 4),
+        (bare_table(full), 5),
+        (padova["tray1-before"], 4),
+    ]:
+        player.show(shown, seconds, fps=2)
+    assert [(meal.meal_id, meal.remaining) for meal in player.events("meal_ended")] == [
+        (last.meal_id, approx(last.remaining, abs=0.03))
+    ] * 2
+    assert [meal.sitting_id for meal in player.events("meal_started")] == [last.sitting_id] * 2
+
+
+def test_second_helping(see, padova):
+    shots = tray_shots(padova, 6)
+    player = started(see, shots[0])
+    for shot in (shots[-1], shots[0]):
+        player.show(shot, 4)
+    assert ("second_helping" in player.meal.flags, player.meal.remaining) == (True, approx(1 / 1.8, abs=0.08))

@@ -1,0 +1,47 @@
+"""The project as it is installed: each way, in a new environment, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.running import CHECKOUT
+
+pytestmark = pytest.mark.slow
+
+
+def run(*command, **options):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+def new_environment(folder, python, *requirements):
+    run(python, "-m", "venv", folder)
+    run(folder / "bin" / "pip", "install", "--quiet", *requirements)
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("way", ["wheel", "git URL"])
+def test_installed_demo_runs_without_torch(tmp_path, way):
+    if way == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, CHECKOUT)
+    requirement = next(tmp_path.glob("*.whl")) if way == "wheel" else f"git+{CHECKOUT.as_uri()}"
+    programs = new_environment(tmp_path / "venv", sys.executable, requirement)
+    assert "empty, 0% left" in run(programs / "platewatch", "run", "--no-realtime", "--mqtt", "off", cwd=tmp_path)
+    assert "torch" not in run(programs / "pip", "list")
+
+
+def test_runtime_on_jetpack_6s_python_numpy_and_opencv(tmp_path):
+    pyenv = sorted((Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser() / "versions").glob("3.10*/bin/python"))
+    python = pyenv[-1] if pyenv else shutil.which("python3.10")
+    if not python:
+        pytest.skip("Python 3.10 is not installed")
+    versions = ["numpy<2", "opencv-python-headless==4.8.*", "pytest", "hypothesis", "psutil", "trustme"]
+    programs = new_environment(tmp_path / "venv", python, CHECKOUT, *versions)
+    tests = ["tests/deploy", "tests/calibration", "tests/platewatch"]
+    assert " passed" in run(programs / "pytest", "-q", "-m", "not slow", *tests, cwd=CHECKOUT)
