@@ -84,11 +84,13 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise UserError(f"The settings file {path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"The settings file {path} is not valid TOML: {error}.") from None
+    if not written:
+        raise UserError(f"The settings file {path} sets nothing. Check that it is the right file.")
     values = {key.lower().replace("-", "_"): value for key, value in written.items()}
     if len(values) < len(written):
         raise UserError(f"The settings file {path} gives one setting twice, in two spellings. Remove one.")
     for key in values.keys() - Settings.model_fields.keys():
         close = difflib.get_close_matches(key, Settings.model_fields, 1)
-        advice = f"Did you mean {close[0]!r}?" if close else "docs/settings.md lists them."
+        advice = f"Did you mean {close[0]!r}?" if close else "docs/running.md lists them."
         raise UserError(f"The settings file {path} has the unknown key {key!r}. {advice}")
     return values

@@ -46,6 +46,7 @@ def export_network(network: LightFpn, info: ModelInfo, path: Path, photos: Seque
     agreement = write_model(folded, network, info, path, photos)
     with replacing(path.with_suffix(".safetensors")) as partial:
         save_file({k: v.half() if v.ndim > 1 else v for k, v in network.state_dict().items()}, partial)
+        partial.chmod(path.stat().st_mode)  # safetensors writes for its owner only
     return agreement
 
 

@@ -86,7 +86,7 @@ def _assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
         row, column = divmod(int(free.argmin()), free.shape[1])
         pairs.append((row, column))
         free[row] = free[:, column] = np.inf
-    for _ in pairs:
+    for _ in range(2):
         for one, other in combinations(range(len(pairs)), 2):
             swapped = (pairs[one][0], pairs[other][1]), (pairs[other][0], pairs[one][1])
             if costs[swapped[0]] + costs[swapped[1]] < costs[pairs[one]] + costs[pairs[other]]:

@@ -17,7 +17,7 @@ MIN_LOOSE_FOOD_PX = 16  # about a square inch at the usual distance
 MIN_PLATE_SHARE = 0.12  # with less plate around it, food lies loose on the table
 CONVEX_FROM = 0.94  # of a shape's area over its hull's; two plates that touch give 0.88
 NECK = 0.88  # two dishes are told apart where the shape narrows to this share of the smaller one's width
-MAX_DISHES_TOUCHING = 12
+MAX_DISHES_TOUCHING, MAX_OUTLINES = 12, 24  # far more than a tray holds; they bound the work on a frame of nonsense
 MAX_OUTSIDE_SHARE = 0.1
 
 
@@ -89,7 +89,7 @@ def find_outlines(view: View) -> list[Outline]:
                 claimed |= mask
     for food in pieces(view.food & ~claimed, MIN_LOOSE_FOOD_PX):
         outlines.append(Outline(food, is_plate=False))
-    return outlines
+    return sorted(outlines, key=lambda outline: -area(outline.mask))[:MAX_OUTLINES]
 
 
 def _with_covers_filled(group: Mask) -> Mask:

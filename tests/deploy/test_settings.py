@@ -31,6 +31,7 @@ def test_file_as_people_type_it(tmp_path):
     [
         ('staton = "a"', "Did you mean 'station'"),
         ("[camera]\nsource = 0", "unknown key 'camera'"),
+        ("", "sets nothing"),
         ("station = ", "not valid TOML"),
         ("fps = -1", "fps"),
         ("fps = nan", "fps"),

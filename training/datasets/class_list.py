@@ -4,9 +4,10 @@ import colorsys
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from deploy.arrays import Array
 from deploy.errors import UserError, describe_invalid
@@ -41,7 +42,7 @@ class ListedClass(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: str
-    role: Role | None = None
+    role: Annotated[Role, BeforeValidator(lambda role: str(role).strip().lower())] | None = None
 
 
 def usual_role(name: str) -> Role:
@@ -76,6 +77,8 @@ def read_classes(path: Path) -> list[SegmentClass]:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f'{path} is not a JSON list of names by index, such as ["background", "rice"].') from None
+    if not all(c.name.isprintable() for c in classes):
+        raise UserError(f"{path} has a name with an unprintable character. Type it again.")
     if len({c.name.casefold() for c in classes}) < len(classes):
         raise UserError(f"{path} lists a name twice. Give each class its own.")
     if len(classes) > MAX_CLASSES:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 
 from deploy.arrays import Array, Bgr
 from deploy.errors import UserError
+from deploy.files import replacing
 from deploy.inference.classes import SegmentClass
 from deploy.photos import read_photo, write_photo
 from deploy.pictures import contact_sheet
@@ -128,7 +129,7 @@ def _strip(number: int, cluster: Cluster) -> Bgr:
 
 
 def write_clusters(path: Path, clusters: Sequence[Cluster], photo_root: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["cluster", "name", "spots"])
         for number, cluster in enumerate(clusters, 1):

@@ -50,8 +50,7 @@ def label_folder(images: Path, out: Path, mask_sets: Sequence[Path], class_file:
         raise UserError(f"{class_file} differs from the classes of {mask_sets[0]}. Leave --classes out.")
     features = PatchFeatures()
     lessons = [_lessons_from_set(labelled, features) for labelled in sets]
-    if (out / CLUSTER_FILE).exists():
-        named = clustering.read_clusters(out / CLUSTER_FILE, images)
+    if (out / CLUSTER_FILE).exists() and (named := clustering.read_clusters(out / CLUSTER_FILE, images)):
         lessons.append(lessons_from_clusters(named, clustering.sample_patches(photos, features), features, classes))
     _require_both_sides(lessons, classes, out)
     teacher = Teacher(classes)

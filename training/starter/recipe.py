@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+from calibration.int8 import calibrate_file
+from deploy.arrays import Bgr
 from deploy.photos import read_photo
 from deploy.progress import console
 from training.composites.compositor import Compositor
@@ -61,7 +63,22 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             train(run, folder)
         model = folder / "model.onnx"
     assert model is not None
-    return model
+    calibrate_file(model, _calibration_photos(data), out / "starter.onnx")
+    return out / "starter.onnx"
+
+
+def _calibration_photos(data: Path) -> list[Bgr]:
+    """Trays first, since the first photo sets the aspect."""
+    counts = {
+        "school-lunch": 20,
+        "plate-waste": 40,
+        "nutrition5k": 20,
+        "plate-outlines": 20,
+        "meals": 40,
+        "empty-plates": 10,
+    }
+    photos = {name: SOURCES[name].photos(data) for name in counts}
+    return [read_photo(path) for name, count in counts.items() for path in photos[name][:: len(photos[name]) // count]]
 
 
 def build_teacher(data: Path, out: Path) -> Path:
