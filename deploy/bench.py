@@ -20,7 +20,7 @@ from deploy.reader import MealReader
 
 FRAME_SIZE = (1280, 720)
 DEMO_FPS = 10
-MEAL_FRAMES = slice(25, 175)  # from the plate standing served to before its last bite
+MEAL_FRAMES = slice(25, 175)  # from the plate standing served to the middle of the meal
 WARM_UP_FRAMES = 20  # by then the meal has started
 NOISE_LEVELS = 5
 

@@ -28,21 +28,23 @@ class MealReader:
         self._looked_at: Frame | None = None
 
     def assess(self, frame: Frame) -> Assessment:
-        looked_at = self._looked_at if self._skips_frames else None
         if frame.fault:
             self._last, self._looked_at = self.tracker.camera_fault(frame.fault, frame.time_s), None
-        elif frame.image is None:
-            pass
-        elif looked_at and frame.resized is not None and frame.resized is looked_at.resized:
-            self._last = self.tracker.unchanged(self._last, frame.time_s)
-        elif not (
-            looked_at
-            and self._last.state is State.OBSCURED
-            and frame.time_s - looked_at.time_s < LOOK_WHILE_OBSCURED_S - 1e-3
-        ):
-            self._last = self.tracker.update(self._viewer.view(frame.image, frame.resized), frame.time_s)
-            self._looked_at = frame
+        elif frame.image is not None:
+            self._last = self._without_looking(frame) or self._look(frame, frame.image)
         return self.latest()
+
+    def _without_looking(self, frame: Frame) -> Assessment | None:
+        if not self._skips_frames or self._looked_at is None:
+            return None
+        if frame.resized is not None and frame.resized is self._looked_at.resized:
+            return self.tracker.unchanged(self._last, frame.time_s)
+        is_due = frame.time_s - self._looked_at.time_s >= LOOK_WHILE_OBSCURED_S - 1e-3
+        return self._last if self._last.state is State.OBSCURED and not is_due else None
+
+    def _look(self, frame: Frame, image: Bgr) -> Assessment:
+        self._looked_at = frame
+        return self.tracker.update(self._viewer.view(image, frame.resized), frame.time_s)
 
     def latest(self) -> Assessment:
         return self.tracker.assess_again(self._last)

@@ -192,7 +192,9 @@ class Dish:
         elif self._glance and time_s - self._glance[0] >= STILL_FOR_S:
             # Only while all is still: a cover that creeps in must not become part of the memory.
             if self._is_unchanged(self._glance[1], view):
-                self.memory = sighting.memory
+                # A smear that passes for food in this one frame must not be remembered as food.
+                kept = sighting.memory if sighting.visibly_changed else self.memory
+                self.memory = replace(sighting.memory, food=kept.food, labels=kept.labels)
             self._glance = None
         self._glance = self._glance or (time_s, view)
         return sighting

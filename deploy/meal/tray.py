@@ -133,9 +133,8 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.1 else None
     # What comes back after a while is this dish only if it could be: not a clean plate, and not a fresh meal.
     was_away = dish.most_px > 0 and dish.absent_for_s(time_s) > AWAY_AFTER_S
-    if (was_away and (growth > HELPING_FROM or (not food_px and growth < -0.05))) or holds_other_food(
-        dish, outline, view, scale
-    ):
+    is_fresh_or_clean = growth > HELPING_FROM or (not food_px and growth < -0.05)
+    if (was_away and is_fresh_or_clean) or holds_other_food(dish, outline, view, scale):
         return None
     if growth < -SUDDEN_DROP_FROM and not 1 / MAX_GAIN < change.gain.mean() < MAX_GAIN:
         return Sighting(Status.COVERED)

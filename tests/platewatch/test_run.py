@@ -14,7 +14,7 @@ from deploy.outputs.embedded_broker import is_listening
 from tests.support.brokers import free_port, wait_until
 from tests.support.colour_model import write_video
 from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch, refusal, replay
-from training.drawing.meal import RenderedMeal
+from training.drawing.meal import RenderedMeal, demo_meal
 
 # Runs the station with every connection and name look-up noted.
 WATCHED = """
@@ -77,7 +77,7 @@ def test_default_run_stays_on_loopback_and_writes_no_image(default_port, camera,
 
 
 def test_readings_follow_the_rendered_amounts():
-    truth = [frame.remaining for frame in RenderedMeal().frames()]
+    truth = [frame.remaining for frame in demo_meal().frames()]
     readings = replay(DEMO_VIDEO)
     assert [reading["frame"] for reading in readings] == list(range(len(truth)))
     settled = [i for i in range(60, len(truth) - 1) if truth[i] == truth[i - 20] and readings[i]["state"] == "eating"]

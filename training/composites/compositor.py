@@ -67,7 +67,7 @@ class Compositor:
         self._heaps = [foods.heap(rng, food, labels[food.group]) for food in drawable]
         self._groups = [label for label, sprites in cutouts.foods.items() if sprites]
         # Rare groups are pasted more often than they were photographed.
-        chance = np.array([len(cutouts.foods[label]) ** 0.4 for label in self._groups])
+        chance = np.array([len(cutouts.foods[label]) ** 0.6 for label in self._groups])
         self._group_chance = chance / max(chance.sum(), 1)
 
     def scene(self, rng: Generator, size: Size) -> Canvas:
@@ -76,7 +76,9 @@ class Compositor:
         plate_px = float(np.exp(rng.triangular(*np.log([PLATE_WIDTH_PX[0], 175, PLATE_WIDTH_PX[1]]))))
         middle = (size[0] / 2, size[1] / 2)
         if rng.random() < 0.6:
-            self._lay(rng, canvas, pick(rng, self._trays), near(rng, middle, 90), plate_px * rng.uniform(1.9, 2.8))
+            self._lay(rng, canvas, self._tray(rng), near(rng, middle, 90), plate_px * rng.uniform(1.9, 2.8))
+        if rng.random() < 0.4:
+            self._speckle(rng, canvas)
         if rng.random() < 0.25:  # a paper mat, as white as the plates on it
             self._lay(rng, canvas, pick(rng, self._mats), near(rng, middle, 60), plate_px * rng.uniform(1.4, 2.2))
         for _ in range(rng.integers(3)):
@@ -94,6 +96,8 @@ class Compositor:
         room = cv2.distanceTransform(np.pad(self._is_plate[canvas.labels], 1).view(np.uint8), cv2.DIST_L2, 3)
         _, room_px, _, centre = cv2.minMaxLoc(room)
         if room_px > 22:
+            if rng.random() < 0.4:
+                canvas.paste(self._crumbs(rng), centre, 2 * room_px, rng.uniform(0, 360))
             self._serve(rng, canvas, (centre[0], centre[1]), 2 * room_px)
 
     def add_obstacles(self, rng: Generator, canvas: Canvas, plate_px: float = 190) -> None:
@@ -133,7 +137,23 @@ class Compositor:
         return places
 
     def _surface(self, rng: Generator) -> Array:
-        return pick(rng, self._cutouts.surfaces if self._cutouts.surfaces and rng.random() < 0.3 else self._surfaces)
+        return pick(rng, self._cutouts.surfaces if self._cutouts.surfaces and rng.random() < 0.55 else self._surfaces)
+
+    def _tray(self, rng: Generator) -> Sprite:
+        """Often of a real material, or the model would learn that whatever looks real is dish or food."""
+        tray = pick(rng, self._trays)
+        if rng.random() < 0.4:
+            return tray
+        material = cv2.resize(self._surface(rng), tray.alpha.shape[::-1])
+        gain = 128 / (np.array(cv2.mean(material)[:3]) + 1)
+        return replace(tray, image=cv2.multiply(tray.image, cv2.transform(material, np.diag(gain)), scale=1 / 128))
+
+    @staticmethod
+    def _speckle(rng: Generator, canvas: Canvas) -> None:
+        """The grain of a canteen's fibreglass, which is easily taken for rice."""
+        size = (canvas.labels.shape[1], canvas.labels.shape[0])
+        grain = sum(rng.uniform(0, 9) * noise(rng, size, size[0] / grain_px) for grain_px in (1.3, 3, 9))
+        canvas.image = cv2.add(canvas.image, np.dstack([grain * tint for tint in (1.15, 1, 0.85)]), dtype=cv2.CV_8U)
 
     def _clutter(self, rng: Generator) -> Sprite:
         return pick(rng, self._napkins if rng.random() < 0.6 else self._packets)
@@ -159,18 +179,21 @@ class Compositor:
             dish = replace(dish, image=with_channels_shuffled(rng, dish.image))
         self._lay(rng, canvas, dish, centre, width_px)
         while rng.random() < (0.3 if real else 0.5):
-            smear = pick(rng, self._smears) if rng.random() < 0.6 else self._crumbs(rng)
+            smear = pick(rng, self._smears) if rng.random() < 0.5 else self._crumbs(rng)
             canvas.paste(
-                smear, near(rng, centre, 0.08 * width_px), width_px * rng.uniform(0.35, 0.75), rng.uniform(0, 360)
+                smear, near(rng, centre, 0.08 * width_px), width_px * rng.uniform(0.45, 0.85), rng.uniform(0, 360)
             )
         if rng.random() < 0.9:
             self._serve(rng, canvas, centre, width_px)
 
     def _crumbs(self, rng: Generator) -> Sprite:
-        """A smear in the colours of a real food."""
+        """A smear with the colour, or the very texture, of a real food."""
         smear = pick(rng, self._smears)
         food = self._food(rng)
-        return recoloured(smear, np.array(cv2.mean(food.image, food.alpha)[:3])) if food else smear
+        if food is None or rng.random() < 0.3:
+            return recoloured(smear, np.array(cv2.mean(food.image, food.alpha)[:3])) if food else smear
+        image, alpha = (cv2.resize(plane, smear.alpha.shape[::-1]) for plane in (food.image, food.alpha))
+        return replace(smear, image=image).trimmed(alpha / 255)
 
     def _serve(self, rng: Generator, canvas: Canvas, centre: Point, plate_px: float) -> None:
         count = pick(rng, [1, 1, 1, 2, 2, 3])
@@ -179,7 +202,7 @@ class Compositor:
             self._add_food(rng, canvas, near(rng, centre, plate_px * (0.84 - share) / 2), plate_px * share)
 
     def _food(self, rng: Generator) -> Sprite | None:
-        if self._heaps and (not self._groups or rng.random() < 0.07):
+        if self._heaps and (not self._groups or rng.random() < 0.04):
             return pick(rng, self._heaps)
         if not self._groups:
             return None
@@ -192,7 +215,7 @@ class Compositor:
         if food is None:
             return
         if rng.random() < 0.25:  # another sauce: shape and texture have to count, not colour alone
-            food = replace(food, image=cv2.transform(food.image, np.diag(np.exp(rng.normal(0, 0.14, 3)))))
+            food = replace(food, image=cv2.transform(food.image, np.diag(np.exp(rng.normal(0, 0.1, 3)))))
         eaten = rng.random()
         if not whole and eaten < 0.45:
             # One leftover, or a few scattered bites.

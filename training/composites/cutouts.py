@@ -19,7 +19,8 @@ from training.datasets.hints import Hints
 from training.drawing.sprite import Sprite
 
 FOOD_PX, DISH_PX = 128, 224  # near the size they are pasted at, so that pasting need not filter
-MIN_FOOD_SIDE_PX, MIN_DISH_SIDE_PX = 45, 100
+MIN_FOOD_SIDE_PX, MIN_DISH_SIDE_PX, MIN_SURFACE_PX = 45, 100, 64
+SURFACE_PX = 256
 
 
 @dataclass
@@ -47,6 +48,8 @@ def collect_cutouts(
         counts = np.bincount(mask.ravel(), minlength=256)
         if counts[is_background].sum() > 0.97 * mask.size:
             found.surfaces.append(photo)
+        elif counts[is_background].sum() > MIN_SURFACE_PX**2:
+            found.surfaces.extend(_bare_stretch(photo, is_background[mask]))
         for label in np.flatnonzero(is_food & (counts > MIN_FOOD_SIDE_PX**2)):
             for region in _regions(mask == label, MIN_FOOD_SIDE_PX**2):
                 food = _cut(photo, _rounded_at_border(region), int(label), FOOD_PX)
@@ -70,6 +73,17 @@ def read_cutout(path: Path, label: int) -> Sprite:
         rgba = fit_within(np.asarray(image.convert("RGBA")), FOOD_PX)
     alpha = cv2.blur(cv2.erode(rgba[..., 3], np.ones((3, 3), np.uint8)), (2, 2))
     return Sprite(cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGR), alpha, label)
+
+
+def _bare_stretch(photo: Bgr, background: Mask) -> Iterator[Bgr]:
+    """The largest square of table in a photo, mirrored out to a full surface at its own scale."""
+    room = cv2.distanceTransform(np.pad(background, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+    _, reach, _, (x, y) = cv2.minMaxLoc(room)
+    half_px = min(int(reach) - 2, SURFACE_PX // 2)
+    if 2 * half_px >= MIN_SURFACE_PX:
+        rest_px = SURFACE_PX - 2 * half_px
+        square = photo[y - half_px : y + half_px, x - half_px : x + half_px]
+        yield cv2.copyMakeBorder(square, 0, rest_px, 0, rest_px, cv2.BORDER_REFLECT)
 
 
 def _regions(mask: Mask, min_area_px: int) -> Iterator[Mask]:

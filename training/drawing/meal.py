@@ -14,6 +14,7 @@ from training.drawing import arms, foods, tableware
 from training.drawing.shading import noise
 from training.drawing.sprite import Canvas, Point, Sprite
 
+DEMO_SIZE = (1280, 720)
 PORTIONS = [("rice", (-0.16, -0.1), 0.42), ("meat", (0.18, -0.08), 0.36), ("broccoli", (0.0, 0.21), 0.34)]
 BARE_TABLE_S, SLIDE_S, SETTLE_S, REACH_S, PAUSE_S, EMPTY_S = 1.5, 0.8, 3.0, 1.0, 1.6, 4.0
 
@@ -89,10 +90,13 @@ class RenderedMeal:
         yield from [frame(plates[-1], self.bites)] * round(EMPTY_S * fps)
 
 
+def demo_meal() -> RenderedMeal:
+    return RenderedMeal(DEMO_SIZE, bites_per_food=3)
+
+
 def write_demo(path: Path, fps: float = 10) -> None:
-    size = (1280, 720)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
-    for frame in RenderedMeal(size).frames(fps):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, DEMO_SIZE)
+    for frame in demo_meal().frames(fps):
         image = frame.image.copy()
         cv2.putText(image, "rendered scene", (16, 36), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2, cv2.LINE_AA)
         writer.write(image)

@@ -65,6 +65,11 @@ class LightFpn(nn.Module):
         groups = [c.name.casefold() for c in classes if c.role is Role.FOOD]
         return {"kinds": [*(c.name.casefold() for c in classes if c.role is not Role.FOOD), ANY_FOOD], "groups": groups}
 
+    @torch.no_grad()
+    def shift_odds_of_food(self, log_odds: float) -> None:
+        assert self.kinds.bias is not None
+        self.kinds.bias[-1] += log_odds
+
     def forward(self, images: Tensor) -> Tensor:
         return self.scores_and_context(images)[0]
 

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from calibration.int8 import calibrate_file
 from deploy.arrays import Bgr
+from deploy.inference.model_file import read_model
 from deploy.photos import read_photo
 from deploy.progress import console
 from training.composites.compositor import Compositor
@@ -17,6 +18,7 @@ from training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_t
 from training.datasets.crops import Pool
 from training.datasets.folder import Example, read_mask
 from training.drawing.sprite import Sprite
+from training.export import export_network
 from training.labelling.features import PatchFeatures
 from training.labelling.teacher import Teacher
 from training.labelling.teacher_file import export_teacher
@@ -27,6 +29,7 @@ from training.train import TrainingRun, train
 from training.trainer import Schedule
 
 INPUT_SIZE = (512, 384)
+FOOD_LOG_ODDS = -1.5  # training crops hold far more food than a station's view does, which makes the model too ready
 SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
 
 
@@ -38,6 +41,7 @@ class Stage:
 
 STAGES = [
     Stage(Schedule(steps=9000, learning_rate=1.2e-3, hold=0.5, final=0.3)),
+    Stage(Schedule(steps=2500, learning_rate=7e-4, hold=0.5, final=0.5)),
 ]
 
 
@@ -63,8 +67,16 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             train(run, folder)
         model = folder / "model.onnx"
     assert model is not None
-    calibrate_file(model, _calibration_photos(data), out / "starter.onnx")
-    return out / "starter.onnx"
+    return finish(model, _calibration_photos(data), out / "starter.onnx")
+
+
+def finish(model: Path, photos: Sequence[Bgr], path: Path) -> Path:
+    network = NETWORKS["fpn"].build(STARTER_CLASSES, pretrained=False)
+    network.load_state_dict(load_file(model.with_suffix(".safetensors")))
+    network.shift_odds_of_food(FOOD_LOG_ODDS)
+    export_network(network, read_model(model).info, path, photos[:3])
+    calibrate_file(path, photos, path)
+    return path
 
 
 def _calibration_photos(data: Path) -> list[Bgr]:

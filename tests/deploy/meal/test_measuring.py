@@ -256,3 +256,15 @@ def test_frames_that_change_aspect_mid_meal():
         whole = served(left)
         player.show(Canvas(whole.image[32:352, 64:448].copy(), whole.labels[32:352, 64:448]))
         assert (player.state, player.meal.remaining) == (State.EATING, approx(true_remaining(left), abs=0.03))
+
+
+def test_smear_that_passes_for_food_now_and_then_does_not_undo_empty():
+    smear = foods.smear(np.random.default_rng(3), LABELS["plate"])
+    smeared = laid_on(served(0), smear, (256, 192), 150)
+    mistaken = Canvas(smeared.image, smeared.labels.copy())
+    mistaken.labels[176:208, 240:272] = LABELS["protein"]
+    player = eating(0.5)
+    for seconds in (3, 3.2, 3.4, 3.6, 3.8, 4, 4.2):
+        player.show(smeared, seconds)
+        assert (player.state, player.meal.remaining) == (State.EMPTY, 0)
+        player.show(mistaken, 0.2)
