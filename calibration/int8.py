@@ -24,6 +24,7 @@ from deploy.progress import with_progress
 
 MIN_FRAMES = 8
 MIN_FOOD_IOU, MIN_SAME_CLASS = 0.96, 0.97  # against the float model, on frames that set no range
+MIN_FOOD_SHARE = 0.005  # of all pixels; with less, agreement on food says nothing
 MAX_FLOAT_SHARE = 0.3  # of the layers; with more in float, INT8 is no longer worth having
 CLIPPED_SHARE = 2e-5  # of a tensor's values at either end
 FRAMES_FOR_SENSITIVITY = 6
@@ -103,8 +104,8 @@ class _Check:
         self.graph, self._images = graph, images
         self._is_food = role_table(model.info.classes, Role.FOOD)
         self._expected = self._class_maps(graph, len(images))
-        if not self._is_food[self._expected].any():
-            raise UserError("The model finds no food in these frames. Calibrate on frames with meals in view.")
+        if self._is_food[self._expected].mean() < MIN_FOOD_SHARE:
+            raise UserError("The model finds almost no food in these frames. Calibrate on frames with meals in view.")
 
     def _class_maps(self, graph: onnx.ModelProto, count: int) -> ClassMap:
         with closing(OnnxRuntimeRunner(graph)) as runner:

@@ -68,8 +68,9 @@ class ModelFile:
         del fixed.graph.value_info[:]
         _, height, width, _ = fixed.graph.input[0].type.tensor_type.shape.dim
         width.dim_value, height.dim_value = input_size
-        # The size is now known, and TensorRT would not read it from a uint8 tensor.
         for node in fixed.graph.node:
+            node.name = node.name or node.output[0]
+            # The size is now known, and TensorRT would not read it from a uint8 tensor.
             if node.op_type == "Shape" and node.input[0] == INPUT_NAME:
                 ends = {attribute.name: attribute.i for attribute in node.attribute}
                 sides = [1, input_size[1], input_size[0], 3][ends.get("start") : ends.get("end")]

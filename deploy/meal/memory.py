@@ -149,14 +149,16 @@ class Change:
         return found
 
     def _lies_on_dish(self, blob: Mask) -> bool:
-        on_bare = blob & self.memory.bare & ~self.view.food
+        bare = self.memory.bare_colour * self.gain
+        # What has become more like bare plate was the food's shadow, or food that the model had missed.
+        before, now = (np.abs(p - bare).max(axis=2) for p in (self.memory.view.picture * self.gain, self.view.picture))
+        on_bare = blob & self.memory.bare & ~self.view.food & (now > before)
         if (
             area(on_bare) < max(0.025 * area(self.memory.region), 0.12 * area(blob))
             or share_of(blob, hull(blob)) < 0.75
         ):
             return False
         # Sauce that has been wiped over the plate tints it towards the food's own colour.
-        bare = self.memory.bare_colour * self.gain
         tint = _chroma(mean_colour(self.view.picture, on_bare) - bare)
         food_tint = _chroma(mean_colour(self.memory.view.picture, self.memory.food & blob) * self.gain - bare)
         lengths = np.linalg.norm(tint), np.linalg.norm(food_tint)

@@ -67,7 +67,7 @@ class Compositor:
         self._heaps = [foods.heap(rng, food, labels[food.group]) for food in drawable]
         self._groups = [label for label, sprites in cutouts.foods.items() if sprites]
         # Rare groups are pasted more often than they were photographed.
-        chance = np.array([len(cutouts.foods[label]) ** 0.6 for label in self._groups])
+        chance = np.array([len(cutouts.foods[label]) ** 0.8 for label in self._groups])
         self._group_chance = chance / max(chance.sum(), 1)
 
     def scene(self, rng: Generator, size: Size) -> Canvas:
@@ -202,7 +202,7 @@ class Compositor:
             self._add_food(rng, canvas, near(rng, centre, plate_px * (0.84 - share) / 2), plate_px * share)
 
     def _food(self, rng: Generator) -> Sprite | None:
-        if self._heaps and (not self._groups or rng.random() < 0.04):
+        if self._heaps and (not self._groups or rng.random() < 0.03):
             return pick(rng, self._heaps)
         if not self._groups:
             return None

@@ -36,15 +36,16 @@ class RenderedMeal:
         self._heaps = [
             foods.heap(rng, foods.FOODS[name], STARTER_LABELS[foods.FOODS[name].group]) for name, _, _ in PORTIONS
         ]
-        self._bite_of_pixel = [self._bite_order(rng, bites_per_food) for _ in PORTIONS]
+        self._bite_of_pixel = [self._bite_order(rng, heap, bites_per_food) for heap in self._heaps]
         self._arm = arms.arm(rng, STARTER_LABELS["hand"], arms.SKIN_BGR_DARK_TO_LIGHT[2])
         self._fork = tableware.cutlery(rng, STARTER_LABELS["utensil"])
         self.bites = bites_per_food * len(PORTIONS)
 
     @staticmethod
-    def _bite_order(rng: np.random.Generator, bites: int) -> Array:
-        across = np.linspace(0, bites, foods.HEAP_PX)[None] + 0.08 * noise(rng, (foods.HEAP_PX,) * 2, 9)
-        return np.asarray(np.clip(across, 0, bites - 1e-3), int)
+    def _bite_order(rng: np.random.Generator, heap: Sprite, bites: int) -> Array:
+        """Ragged strips of equal area."""
+        across = np.arange(foods.HEAP_PX) + 7 * noise(rng, (foods.HEAP_PX,) * 2, 9)
+        return np.digitize(across, np.quantile(across[heap.alpha > 127], np.arange(1, bites) / bites))
 
     def _at(self, offset: Point) -> Point:
         """From plate widths, measured from its centre, to pixels."""

@@ -29,7 +29,7 @@ from training.train import TrainingRun, train
 from training.trainer import Schedule
 
 INPUT_SIZE = (512, 384)
-FOOD_LOG_ODDS = -1.5  # training crops hold far more food than a station's view does, which makes the model too ready
+FOOD_LOG_ODDS = -0.5  # training crops hold far more food than a station's view does, which makes the model too ready
 SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
 
 
@@ -42,6 +42,7 @@ class Stage:
 STAGES = [
     Stage(Schedule(steps=9000, learning_rate=1.2e-3, hold=0.5, final=0.3)),
     Stage(Schedule(steps=2500, learning_rate=7e-4, hold=0.5, final=0.5)),
+    Stage(Schedule(steps=6800, batch_size=8, learning_rate=6e-4, hold=0.1), crop_px=384),
 ]
 
 
