@@ -31,13 +31,13 @@ SIZE = (640, 360)
 def scenes(rng):
     """Images with their seconds, without end. None is a camera that has stopped."""
     meal = RenderedMeal(SIZE)
-    plates = [meal.after(bites).image for bites in range(meal.bites + 1)]
-    hands = [meal.with_hand(meal.after(2), (0, 0), reach).image for reach in (0.6, 0.8, 1)]
+    plates = [meal.after(bites) for bites in range(meal.bites + 1)]
     while True:
         yield meal.table.image, rng.choice([5, 40])
-        for plate in plates[: rng.integers(3, len(plates) + 1)]:
+        for canvas in plates[: rng.integers(3, len(plates) + 1)]:
+            plate = canvas.image
             yield plate, rng.uniform(20, 90)
-            yield from ((hand, 0.3) for hand in hands)
+            yield from ((meal.with_hand(canvas, (-0.3, -0.1), reach).image, 0.3) for reach in (0.6, 0.8, 1))
             faults = [
                 None,
                 plate // 20,

@@ -18,7 +18,7 @@ HAND_SHARE = 0.03  # of a dish; a hand over more of it obscures it, wherever the
 COVER_SHARE = 0.3  # the same for anything else
 HIDDEN_FOOD_SHARE = 0.02  # of what the dish was served
 UNKNOWN_COVER_SHARE = 0.07  # of a dish that has moved, when there is no telling where its food should be
-MAX_CORRECTION = 1.3
+MAX_CORRECTION = 1.7
 STILL_FOR_S = 1.0
 DOUBT_FOR_S = 3.0
 LOOSE_DISH_SHARE = 0.3  # loose food is taken to be this share of a dish, for the size of a bite
@@ -73,6 +73,7 @@ class Dish:
     most_px: float = 0.0
     cut_off_from_start: bool = False
     status: Status = Status.CLEAR
+    zoom_missed: float = 1.0  # how the other dishes' areas have changed since this one was last seen
     absent_since_s: float | None = None
     _covered: tuple[float, View] | None = field(default=None, repr=False)
     _glance: tuple[float, View] | None = field(default=None, repr=False)
@@ -92,6 +93,10 @@ class Dish:
     @property
     def baseline_area_px(self) -> float:
         return self.outline.area_px * self.scale
+
+    @property
+    def expected_area_px(self) -> float:
+        return self.outline.area_px * self.zoom_missed
 
     @property
     def layout(self) -> str:
@@ -188,7 +193,7 @@ class Dish:
             return sighting
         self.absent_since_s = None
         if sighting.memory.outline is not self.outline:
-            self.memory, self.scale, self._glance = sighting.memory, sighting.scale, None
+            self.memory, self.scale, self.zoom_missed, self._glance = sighting.memory, sighting.scale, 1.0, None
         elif self._glance and time_s - self._glance[0] >= STILL_FOR_S:
             # Only while all is still: a cover that creeps in must not become part of the memory.
             if self._is_unchanged(self._glance[1], view):

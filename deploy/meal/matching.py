@@ -26,7 +26,7 @@ def match(
     """Pair dishes with outlines. Also gives `zoom`, areas now over areas remembered, finding it if it is None."""
     if not dishes or not outlines:
         return {}, zoom or 1.0
-    ratios = np.array([[outline.area_px / dish.outline.area_px for outline in outlines] for dish in dishes])
+    ratios = np.array([[outline.area_px / dish.expected_area_px for outline in outlines] for dish in dishes])
     both_plates = np.outer([dish.outline.is_plate for dish in dishes], [outline.is_plate for outline in outlines])
     whole = both_plates & np.array([not outline.is_cut_off for outline in outlines])
     foods = [view.food & outline.mask for outline in outlines]
@@ -37,7 +37,7 @@ def match(
 
     def attempt(candidate: float) -> tuple[float, list[tuple[int, int]]]:
         unlike = [
-            _food_costs(dish, amounts * dish.scale / candidate, hues_apart[row], both_plates[row])
+            _food_costs(dish, amounts * dish.scale / dish.zoom_missed / candidate, hues_apart[row], both_plates[row])
             for row, dish in enumerate(dishes)
         ]
         sizes = np.minimum(np.abs(np.log(ratios / candidate)), np.where(whole, np.inf, 0.25)) * both_plates
@@ -96,9 +96,9 @@ def _assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
 
 def scale_for(dish: Dish, outline: Outline, zoom: float) -> float:
     """Baseline pixels per pixel: by the dish's own outline where that can be trusted, else by the others'."""
-    ratio = outline.area_px / dish.outline.area_px
+    ratio = outline.area_px / dish.expected_area_px
     trusted = dish.outline.is_plate and outline.is_plate and abs(math.log(ratio / zoom)) < MAX_STRAY
-    return dish.scale / (ratio if trusted else zoom)
+    return dish.scale / dish.zoom_missed / (ratio if trusted else zoom)
 
 
 def holds_other_food(dish: Dish, outline: Outline, view: View, scale: float) -> bool:

@@ -10,8 +10,9 @@ from deploy.meal.dish import Dish, Sighting, Status
 from deploy.meal.doubts import fills_its_dish
 from deploy.meal.layout import layout_likeness
 from deploy.meal.ledger import Ledger
+from deploy.meal.masks import area
 from deploy.meal.record import EndReason, MealRecord, Progress, SavedDish, SavedMeal
-from deploy.meal.tray import AWAY_AFTER_S, Look, Tray, is_covered
+from deploy.meal.tray import AWAY_AFTER_S, MIN_DISH_SHARE, Look, Tray, is_covered
 from deploy.meal.view import View
 from deploy.meal.window import Window, ranked
 
@@ -120,6 +121,8 @@ class Meal:
         """A dish brought later joins the meal, unless it may be one of the meal's own that was not recognised."""
         # Loose food that turns up mid-meal has most likely been taken off a plate.
         outlines = [o for o in look.strangers if (o.is_plate or self.ledger.is_filling) and not o.is_cut_off]
+        least_px = MIN_DISH_SHARE * self.ledger.served.sum()
+        outlines = [outline for outline in outlines if area(view.food & outline.mask) > least_px]
         if not outlines or any(is_covered(outline, view) for outline in outlines):
             self._strangers_since_s = None
             return

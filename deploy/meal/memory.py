@@ -140,11 +140,10 @@ class Change:
         changed = shrunk(grown(changed, 1), 1) & ~memory.movable
         for blob in pieces(thick_parts(changed, 2)):
             on_rim = blob.ravel()[memory.rim_edges]
-            if memory.outline.is_plate and on_rim.sum() >= 4:
-                intrudes = self._rim_edges_kept[on_rim].mean() < 0.5  # a shadow leaves the rim showing
-            else:
-                intrudes = self._lies_on_dish(blob)
-            if intrudes:
+            reaches_rim = memory.outline.is_plate and on_rim.sum() >= 4
+            hides_rim = reaches_rim and self._rim_edges_kept[on_rim].mean() < 0.5
+            is_shadow = reaches_rim and not hides_rim and share_of(memory.region, blob) < 0.9
+            if hides_rim or (not is_shadow and self._lies_on_dish(blob)):
                 found |= grown(blob, 1)
         return found
 

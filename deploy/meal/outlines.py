@@ -9,7 +9,18 @@ import cv2
 import numpy as np
 
 from deploy.arrays import Array, Mask
-from deploy.meal.masks import area, border_contacts_px, grown, hull, iou, pieces, share_of, shrunk, without_specks
+from deploy.meal.masks import (
+    area,
+    border_contacts_px,
+    grown,
+    hull,
+    iou,
+    pieces,
+    share_of,
+    shrunk,
+    thick_parts,
+    without_specks,
+)
 from deploy.meal.view import View
 
 MIN_PLATE_RADIUS_PX = 5
@@ -127,6 +138,11 @@ def _split(group: Mask) -> Iterator[Mask]:
         for index, beyond_rim in enumerate(beyond_rims):
             part = group & (nearest == index) & (beyond_rim < 0.12)
             if area(part):
+                yield part
+        # A bowl wedged between two plates has no neck of its own, but is what is left once they are taken away.
+        rest = group & (np.min(beyond_rims, axis=0) >= 0)
+        for part in pieces(thick_parts(rest, 2 * MIN_PLATE_RADIUS_PX)):
+            if share_of(part, hull(part)) >= CONVEX_FROM:
                 yield part
 
 

@@ -84,6 +84,9 @@ class Tray:
                 sighting = Sighting(Status.ABSENT if is_other_dish else _why_unseen(changes[dish]))
             sightings[dish] = sighting
         sightings = {dish: dish.note(sighting, view, time_s) for dish, sighting in sightings.items()}
+        if any(dish.outline.is_plate and dish.status is Status.CLEAR for dish in elsewhere):
+            for dish in elsewhere:
+                dish.zoom_missed *= 1 if dish.status is Status.CLEAR else zoom
         min_bite = self.dishes[0].min_bite
         unclaimed = [outline for outline in outlines if outline not in places.values() and is_at_this_place(outline)]
         strangers = [outline for outline in unclaimed if holds_a_serving(outline, view, min_bite)]
@@ -149,7 +152,7 @@ def _is_something_else(dish: Dish, outline: Outline, change: Change) -> bool:
     if not (dish.outline.is_plate and outline.is_plate):
         overlaps = share_of(outline.mask, dish.memory.region) > 0.1 and share_of(~change.pixels, outline.mask) > 0.5
         return overlaps or (dish.outline.is_plate and not change.camera_moved)
-    if not change.camera_moved and abs(math.log(outline.area_px / dish.outline.area_px)) > 0.15:
+    if not change.camera_moved and abs(math.log(outline.area_px / dish.expected_area_px)) > 0.15:
         return True
     colour_change = np.abs(plate_colour(view, view.plate & outline.mask) - dish.memory.bare_colour * change.gain).max()
     return bool(colour_change > (OTHER_COLOUR_FROM_ELSEWHERE if change.camera_moved else OTHER_COLOUR_FROM))
