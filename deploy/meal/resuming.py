@@ -7,6 +7,7 @@ from deploy.meal.layout import layout_likeness
 from deploy.meal.ledger import Ledger
 from deploy.meal.meal import Identity, Meal
 from deploy.meal.record import EndReason, SavedDish, SavedMeal
+from deploy.meal.tray import MIN_DISH_SHARE
 
 SAME_LAYOUT_FROM = 0.72
 SAME_AMOUNT_WITHIN = 0.12  # of what the dish was served
@@ -24,7 +25,8 @@ def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float) -> Meal | None
     gap_s = time_s - (record.ended_s or record.last_seen_s)
     if abs(gap_s) > (RESTART_GAP_S if was_interrupted else RETURN_GAP_S) or list(progress.served) != names:
         return None
-    pairs = _pair([saved for saved in progress.dishes if saved.food_px], [dish for dish in dishes if dish.most_px])
+    least_px = MIN_DISH_SHARE * sum(progress.served.values())
+    pairs = _pair([d for d in progress.dishes if d.food_px > least_px], [d for d in dishes if d.most_px > least_px])
     if record.end_reason is EndReason.RECORDING_ENDED or not pairs:
         return None
     for saved, dish in pairs:

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from deploy.errors import UserError
 
@@ -32,8 +33,17 @@ def embedded_broker(port: int) -> Iterator[None]:
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
 
+    class OwnTopicsOnly(Broker):
+        """amqtt 0.12 sends each new client the retained messages of every other client's subscriptions."""
+
+        async def _publish_retained_messages_for_subscription(
+            self, subscription: tuple[str, int], session: Any
+        ) -> None:
+            if any(holder is session for holder, _ in self._subscriptions.get(subscription[0], [])):
+                await super()._publish_retained_messages_for_subscription(subscription, session)
+
     async def start() -> Broker:
-        broker = Broker(config)
+        broker = OwnTopicsOnly(config)
         await broker.start()
         return broker
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -15,8 +16,10 @@ from deploy.pictures import fit_within
 from deploy.progress import with_progress
 from training.datasets.class_list import UNLABELLED, food_table
 from training.datasets.folder import Example
-from training.datasets.hints import Hints
 from training.drawing.sprite import Sprite
+
+if TYPE_CHECKING:  # it loads PyTorch, which cutting out does not need
+    from training.datasets.hints import Hints
 
 FOOD_PX, DISH_PX = 128, 224  # near the size they are pasted at, so that pasting need not filter
 MIN_FOOD_SIDE_PX, MIN_DISH_SIDE_PX, MIN_SURFACE_PX = 45, 100, 64
@@ -37,7 +40,7 @@ def collect_cutouts(
     examples: Sequence[Example],
     classes: Sequence[SegmentClass],
     read: Callable[[Example], tuple[Bgr, ClassMap]] = Example.read,
-    hints: Hints | None = None,
+    hints: "Hints | None" = None,
 ) -> CutOuts:
     found = CutOuts()
     is_food = food_table(classes)
