@@ -132,7 +132,7 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
     misshapen = both_plates and dish.outline.shape_likeness(outline) < same_shape_from
     food_px = area(food_on(outline, view, dish.min_bite)) * scale
     growth = (food_px - dish.amounts.sum()) / max(dish.most_px, 1)
-    if has_hand_on(outline, view) or (misshapen and not (change.camera_moved and food_px > 0.3 * dish.amounts.sum())):
+    if has_hand_on(outline, view) or (misshapen and not (change.camera_moved and food_px > 0.15 * dish.amounts.sum())):
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.1 else None
     # What comes back after a while is this dish only if it could be: not a clean plate, and not a fresh meal.
     was_away = dish.most_px > 0 and dish.absent_for_s(time_s) > AWAY_AFTER_S
@@ -154,7 +154,9 @@ def _is_something_else(dish: Dish, outline: Outline, change: Change) -> bool:
         return overlaps or (dish.outline.is_plate and not change.camera_moved)
     if not change.camera_moved and abs(math.log(outline.area_px / dish.expected_area_px)) > 0.15:
         return True
-    colour_change = np.abs(plate_colour(view, view.plate & outline.mask) - dish.memory.bare_colour * change.gain).max()
+    colour, before = plate_colour(view, view.plate & outline.mask), dish.memory.bare_colour
+    # The gain is only a guess once the camera has moved.
+    colour_change = min(np.abs(colour - before * gain).max() for gain in (change.gain, 1))
     return bool(colour_change > (OTHER_COLOUR_FROM_ELSEWHERE if change.camera_moved else OTHER_COLOUR_FROM))
 
 

@@ -33,7 +33,7 @@ def embedded_broker(port: int) -> Iterator[None]:
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
 
-    class OwnTopicsOnly(Broker):
+    class OwnTopicsOnly(Broker):  # type: ignore[misc]
         """amqtt 0.12 sends each new client the retained messages of every other client's subscriptions."""
 
         async def _publish_retained_messages_for_subscription(

@@ -97,7 +97,7 @@ class Compositor:
         _, room_px, _, centre = cv2.minMaxLoc(room)
         if room_px > 22:
             if rng.random() < 0.4:
-                canvas.paste(self._crumbs(rng), centre, 2 * room_px, rng.uniform(0, 360))
+                canvas.paste(self._crumbs(rng), (centre[0], centre[1]), 2 * room_px, rng.uniform(0, 360))
             self._serve(rng, canvas, (centre[0], centre[1]), 2 * room_px)
 
     def add_obstacles(self, rng: Generator, canvas: Canvas, plate_px: float = 190) -> None:

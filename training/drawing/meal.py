@@ -45,7 +45,7 @@ class RenderedMeal:
     def _bite_order(rng: np.random.Generator, heap: Sprite, bites: int) -> Array:
         """Ragged strips of equal area."""
         across = np.arange(foods.HEAP_PX) + 7 * noise(rng, (foods.HEAP_PX,) * 2, 9)
-        return np.digitize(across, np.quantile(across[heap.alpha > 127], np.arange(1, bites) / bites))
+        return np.asarray(np.digitize(across, np.quantile(across[heap.alpha > 127], np.arange(1, bites) / bites)))
 
     def _at(self, offset: Point) -> Point:
         """From plate widths, measured from its centre, to pixels."""
