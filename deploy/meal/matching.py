@@ -76,9 +76,7 @@ def _food_costs(dish: Dish, amounts: Array, hues_apart: Array, both_plates: Arra
     colour_cost = np.minimum(hues_apart / OTHER_FOOD_HUE, 2) * 0.3 * np.minimum(totals, dish.amounts.sum())
     # Without a plate on both sides the food is all there is to go by, and a speck must not pass for a roll.
     resized = np.maximum(np.abs(np.log((totals + 1) / (dish.amounts.sum() + 1))) - 0.7, 0) * ~both_plates
-    # Leftovers in view are a likelier match than a bare patch, which may be tray that passes for a plate.
-    emptied = (totals == 0) & dish.amounts.any()
-    return np.asarray((amount_cost + colour_cost) / larger + 0.6 * resized + 0.25 * emptied)
+    return np.asarray((amount_cost + colour_cost) / larger + 0.6 * resized)
 
 
 def _assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:

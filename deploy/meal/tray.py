@@ -132,7 +132,9 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
     misshapen = both_plates and dish.outline.shape_likeness(outline) < same_shape_from
     food_px = area(food_on(outline, view, dish.min_bite)) * scale
     growth = (food_px - dish.amounts.sum()) / max(dish.most_px, 1)
-    if has_hand_on(outline, view) or (misshapen and not (change.camera_moved and food_px > 0.15 * dish.amounts.sum())):
+    # From elsewhere a dish may look quite different, a glass bowl above all; then its leftovers vouch for it.
+    is_vouched_for = change.camera_moved and food_px > 0.15 * dish.amounts.sum()
+    if has_hand_on(outline, view) or (misshapen and not is_vouched_for):
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.1 else None
     # What comes back after a while is this dish only if it could be: not a clean plate, and not a fresh meal.
     was_away = dish.most_px > 0 and dish.absent_for_s(time_s) > AWAY_AFTER_S
@@ -141,7 +143,12 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
         return None
     if growth < -SUDDEN_DROP_FROM and not 1 / MAX_GAIN < change.gain.mean() < MAX_GAIN:
         return Sighting(Status.COVERED)
-    if dish.most_px and growth < -0.05 and _is_something_else(dish, outline, change):
+    if (
+        dish.most_px
+        and growth < -0.05
+        and not (both_plates and is_vouched_for)
+        and _is_something_else(dish, outline, change)
+    ):
         return Sighting(Status.COVERED) if share_of(outline.mask, dish.memory.region) > 0.5 else None
     return dish.inspect_at(outline, view, scale)
 
