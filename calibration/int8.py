@@ -19,15 +19,16 @@ from deploy.inference.classes import Role, role_table
 from deploy.inference.int8 import Ranges, int8_for_cpu, int8_for_tensorrt
 from deploy.inference.model_file import INPUT_NAME, ModelFile, read_model
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner, open_session
-from deploy.meal.masks import iou
+from deploy.meal.masks import iou, share_of
 from deploy.progress import with_progress
 
 MIN_FRAMES = 8
-MIN_FOOD_IOU, MIN_SAME_CLASS = 0.96, 0.97  # against the float model, on frames that set no range
+# Against the float model, on frames that set no range.
+MIN_FOOD_IOU, MIN_SAME_CLASS, MIN_SAME_GROUP = 0.96, 0.97, 0.97
 MIN_FOOD_SHARE = 0.005  # of all pixels; with less, agreement on food says nothing
 MAX_FLOAT_SHARE = 0.3  # of the layers; with more in float, INT8 is no longer worth having
-CLIPPED_SHARE = 2e-5  # of a tensor's values at either end
-FRAMES_FOR_SENSITIVITY = 6
+CLIPPED_SHARE = 2e-4  # of a tensor's values at either end
+FRAMES_FOR_SENSITIVITY = 8
 RECIPES = {Backend.ONNXRUNTIME: int8_for_cpu, Backend.TENSORRT: int8_for_tensorrt}
 
 
@@ -35,11 +36,12 @@ RECIPES = {Backend.ONNXRUNTIME: int8_for_cpu, Backend.TENSORRT: int8_for_tensorr
 class Agreement:
     food_iou: float
     same_class: float
+    same_group: float  # where both find food; groups give way to rounding long before outlines do
     float_layers: list[str]
 
     @property
     def holds(self) -> bool:
-        return self.food_iou >= MIN_FOOD_IOU and self.same_class >= MIN_SAME_CLASS
+        return self.food_iou >= MIN_FOOD_IOU and self.same_class >= MIN_SAME_CLASS and self.same_group >= MIN_SAME_GROUP
 
 
 def calibrate_file(model: Path, frames: Sequence[Bgr], out: Path) -> dict[Backend, Agreement]:
@@ -109,16 +111,19 @@ class _Check:
 
     def _class_maps(self, graph: onnx.ModelProto, count: int) -> ClassMap:
         with closing(OnnxRuntimeRunner(graph)) as runner:
-            return np.stack([runner.classes(image) for image in self._images[:count]])
+            return np.stack([runner.classes(image) for image in self._images[:: -(-len(self._images) // count)]])
 
     def agreement(
         self, backend: Backend, ranges: Ranges, float_layers: list[str], count: int | None = None
     ) -> Agreement:
-        found = self._class_maps(RECIPES[backend](self.graph, ranges, float_layers), count or len(self._images))
-        expected = self._expected[: len(found)]
+        count = count or len(self._images)
+        found = self._class_maps(RECIPES[backend](self.graph, ranges, float_layers), count)
+        expected = self._expected[:: -(-len(self._images) // count)]
         food, true_food = self._is_food[found], self._is_food[expected]
         food_iou = iou(food, true_food)
-        return Agreement(food_iou, float(np.mean(found == expected)), float_layers)
+        return Agreement(
+            food_iou, float(np.mean(found == expected)), share_of(found == expected, food & true_food), float_layers
+        )
 
 
 def _fewest_float_layers(check: _Check, ranges: Ranges, backend: Backend) -> Agreement:
@@ -130,7 +135,7 @@ def _fewest_float_layers(check: _Check, ranges: Ranges, backend: Backend) -> Agr
         layer: check.agreement(backend, ranges, [other for other in layers if other != layer], FRAMES_FOR_SENSITIVITY)
         for layer in with_progress(layers, f"Finding sensitive layers for {backend.value}")
     }
-    worst_first = sorted(layers, key=lambda layer: alone[layer].same_class)
+    worst_first = sorted(layers, key=lambda layer: alone[layer].same_class + alone[layer].same_group)
     count = 1
     while not agreement.holds and count <= MAX_FLOAT_SHARE * len(layers):
         agreement = check.agreement(backend, ranges, worst_first[:count])

@@ -82,7 +82,7 @@ def int8(
         return
     for backend, result in agreements.items():
         print(
-            f"{backend.value}: food IoU {result.food_iou:.3f} and the same class on {result.same_class:.1%} of pixels, "
-            f"against float; {len(result.float_layers)} layers stay float"
+            f"{backend.value}, against float: food IoU {result.food_iou:.3f}, same class {result.same_class:.1%}, "
+            f"same group {result.same_group:.1%}; {len(result.float_layers)} layers stay float"
             + ("" if result.holds else "; too far off, refused")
         )
