@@ -14,8 +14,8 @@ from deploy.cameras.frame import Frame
 GLANCE_SIZE = (160, 90)  # a last bite is still a few pixels at this size
 CHANGE_LEVELS = 16  # in any colour, after averaging four pixels, which is well above sensor noise
 MIN_CHANGED_VALUES = 4
-SETTLING_S = 2.5  # after a change the meal logic needs several independent looks
-LOOK_WHILE_SETTLING_S, LOOK_AT_LEAST_EVERY_S = 0.2, 0.6
+SETTLING_S = 2.0  # after a change the meal logic needs several independent looks
+LOOK_WHILE_SETTLING_S, LOOK_AT_LEAST_EVERY_S = 0.25, 0.6
 
 
 class Preparer:
