@@ -132,6 +132,10 @@ def _inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, ti
     misshapen = both_plates and dish.outline.shape_likeness(outline) < same_shape_from
     food_px = area(food_on(outline, view, dish.min_bite)) * scale
     growth = (food_px - dish.amounts.sum()) / max(dish.most_px, 1)
+    # The model may see a plate in the bare table. Where the picture says that the dish has gone, it has.
+    is_doubtful = misshapen or (not change.camera_moved and share_of(outline.mask, dish.memory.region) > 0.1)
+    if is_doubtful and not food_px and dish.amounts.any() and _why_unseen(change) is Status.ABSENT:
+        return None
     # From elsewhere a dish may look quite different, a glass bowl above all; then its leftovers vouch for it.
     is_vouched_for = change.camera_moved and food_px > 0.15 * dish.amounts.sum()
     if has_hand_on(outline, view) or (misshapen and not is_vouched_for):

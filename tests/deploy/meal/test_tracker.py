@@ -5,6 +5,7 @@ from deploy.meal.record import EndReason, State
 from deploy.meal.rules import MealRules
 from deploy.meal.tracker import RefusedCommand
 from tests.support.scenes import Player, eating, food_px, scene, served, true_remaining, with_arm, with_napkin
+from training.drawing.sprite import Canvas
 
 OTHER_MEAL = {"foods": ("carrots", "kidney beans"), "heap": 0.4}
 
@@ -137,3 +138,10 @@ def test_restart_resumes_only_soon_and_with_a_matching_plate(gap_s, shown, resum
         [ended] = second.events("meal_ended")
         assert (ended.meal_id, ended.remaining) == (first.meal.meal_id, first.meal.remaining)
         assert "interrupted" in ended.flags
+
+
+@pytest.mark.parametrize("width_px", [120, 230])
+def test_plate_that_the_model_sees_in_the_bare_table_does_not_keep_the_meal_open(width_px):
+    player = eating(0.7)
+    player.show(Canvas(scene().image, served(0, width_px=width_px).labels), 35, fps=2)
+    assert [meal.remaining for meal in player.events("meal_ended")] == approx([true_remaining(0.7)], abs=0.02)
