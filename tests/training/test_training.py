@@ -88,7 +88,19 @@ def test_missing_extra_names_the_install_line(own_set, tmp_path):
 
 @pytest.mark.slow
 def test_distilling_from_the_pretrained_backbone(own_set, tmp_path):
-    flags = ["--start", "backbone", "--distil", "--steps", 150, "--size", "192x160", "--batch-size", 4]
+    flags = [
+        "--start",
+        "backbone",
+        "--distil",
+        "--steps",
+        400,
+        "--learning-rate",
+        0.003,
+        "--size",
+        "192x160",
+        "--batch-size",
+        4,
+    ]
     platewatch("train", own_set, *flags, "--out", tmp_path)
     assert (
         json.loads(platewatch("evaluate", tmp_path / "model.onnx", own_set, "--json", "--out", tmp_path).stdout)[
