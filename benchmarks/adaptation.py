@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.running import platewatch
-from training.datasets.folder import read_labelled_set
+from training.datasets.check import read_labelled_set
 
 LABELLED = 20
 

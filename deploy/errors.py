@@ -1,5 +1,6 @@
 """The one error that users are meant to read."""
 
+import importlib.util
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,3 +14,8 @@ class UserError(Exception):
 def describe_invalid(error: "ValidationError") -> str:
     """One line that names each bad field. The values are left out, since one may be a password."""
     return "; ".join(f"{'.'.join(map(str, item['loc'])) or 'input'}: {item['msg']}" for item in error.errors()[:5])
+
+
+def require_extra(extra: str, *libraries: str) -> None:
+    if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
+        raise UserError(f"This needs {missing[0]}. In the platewatch folder, run: pip install '.[{extra}]'")

@@ -1,6 +1,7 @@
 """Where derived files are kept, and how to write one so that a crash leaves no half of it."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ def cache_folder(name: str) -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once the block has finished."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.{path.name}")
     try:
         yield partial
         partial.replace(path)

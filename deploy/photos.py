@@ -25,11 +25,13 @@ def list_photos(folder: Path) -> list[Path]:
     photos = [p for p in folder.iterdir() if p.suffix.lower() in PHOTO_SUFFIXES and not p.name.startswith(".")]
     if not photos:
         raise UserError(f"{folder} holds no photos. These are read: {', '.join(sorted(PHOTO_SUFFIXES))}.")
-    return sorted(photos, key=_counting_order)
+    return sorted(photos, key=counting_order)
 
 
-def _counting_order(path: Path) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name.casefold()))]
+def counting_order(path: Path) -> list[str | int]:
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.as_posix().casefold()))
+    ]
 
 
 def require_distinct_names(photos: Sequence[Path]) -> None:
@@ -44,9 +46,15 @@ def require_distinct_names(photos: Sequence[Path]) -> None:
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
     """Open an image the way up that its EXIF tag says."""
+    with open_as_stored(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        yield image
+
+
+@contextmanager
+def open_as_stored(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
             yield image
     except FileNotFoundError:
         raise UserError(f"{path} does not exist. Check the path.") from None
@@ -56,11 +64,21 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise UserError(f"{path} cannot be read as an image ({error}). Save it again as JPEG or PNG.") from None
 
 
-def read_photo(path: Path) -> Bgr:
-    with open_image(path) as image:
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white instead of scaling it
-            return np.asarray(cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR))
-        return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+def read_photo(path: Path, enough_px: int | None = None) -> Bgr:
+    with open_as_stored(path) as image:
+        return upright_pixels(image, enough_px)
+
+
+def upright_pixels(image: Image.Image, enough_px: int | None = None) -> Bgr:
+    """With `enough_px` a JPEG may come out smaller, which is far quicker, though its long side is no shorter."""
+    if enough_px:
+        image.draft(
+            None, (-(-enough_px * image.width // max(image.size)), -(-enough_px * image.height // max(image.size)))
+        )
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white instead of scaling it
+        return np.asarray(cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR))
+    return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
 def write_photo(path: Path, photo: Bgr) -> None:

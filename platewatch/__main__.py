@@ -12,6 +12,7 @@ for command in (
     photo_commands.bench,
     device_commands.engine,
     device_commands.doctor,
+    training_commands.check,
     training_commands.train,
     training_commands.evaluate,
     training_commands.label,

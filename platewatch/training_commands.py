@@ -1,83 +1,98 @@
 """Commands that need the `train` extra."""
 
-import importlib.util
 import json
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from deploy.command_line import JsonOption, parse_size
-from deploy.errors import UserError
+from deploy.errors import UserError, require_extra
 
-TRAINING_LIBRARIES = ("torch", "timm", "lightning", "onnxscript", "safetensors", "sklearn", "jinja2")
+SCORING_LIBRARIES = ("pycocotools", "yaml", "scipy")
+TRAINING_LIBRARIES = ("torch", "timm", "lightning", "onnxscript", "sklearn", "matplotlib", *SCORING_LIBRARIES)
+EXPORTS = "images/ and masks/, or an export: VOC, CVAT, COCO, YOLO, LabelMe, FoodSeg103."
+
+RenameOption = Annotated[Path | None, Option(help="A CSV file, `from,to`, that renames and merges classes.")]
+SkipOption = Annotated[
+    bool, Option("--skip-problems", help="Go on without the photos that the check finds fault with.")
+]
 
 
-def _require(*libraries: str) -> None:
-    if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
-        raise UserError(f"This command needs {missing[0]}. In the platewatch folder, run: pip install '.[train]'")
+class Preset(str, Enum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+def check(
+    data: Annotated[list[Path], Argument(help=EXPORTS)],
+    out: Annotated[Path, Option(help="The folder for the contact sheet.")] = Path(),
+    rename: RenameOption = None,
+    skip_problems: SkipOption = False,
+) -> None:
+    """List every problem in labelled photos, and draw their labels."""
+    require_extra("train", *SCORING_LIBRARIES)
+    from training.datasets.check import read_labelled_sets
+    from training.datasets.overview import show_sets
+
+    show_sets(read_labelled_sets(data, rename, skip_problems), out)
 
 
 def train(
-    data: Annotated[list[Path], Argument(help="Folders with images/, masks/ and classes.json.")],
+    data: Annotated[list[Path], Argument(help=EXPORTS)],
     out: Annotated[Path, Option(help="The folder for model.onnx. A run that was cut short resumes from it.")],
-    model: Annotated[str, Option(help="The network.")] = "fpn",
-    steps: Annotated[int, Option(min=1)] = 1000,
-    size: Annotated[str, Option(help="Frames are scaled to about this many pixels.")] = "512x384",
-    start: Annotated[str, Option(help="`starter`, `backbone` (ImageNet weights only), or a model file.")] = "starter",
-    batch_size: Annotated[int, Option(min=2, max=1024)] = 16,
-    learning_rate: Annotated[float | None, Option(min=0, max=1, show_default="3e-4; 1e-3 from `backbone`")] = None,
+    model: Annotated[str | None, Option(help="fpn, fpn-paper, resseg-d5, segnet-vgg16...", show_default="fpn")] = None,
+    backbone: Annotated[str | None, Option(help="Another timm backbone for an FPN.")] = None,
+    start: Annotated[
+        str | None, Option(help="`starter`, `backbone`, `scratch` or a model file.", show_default="the best there is")
+    ] = None,
+    preset: Annotated[Preset, Option(case_sensitive=False, help="`paper` is ResSeg's own recipe.")] = Preset.DEFAULT,
+    steps: Annotated[int | None, Option(min=1, show_default="1000")] = None,
+    size: Annotated[str | None, Option(help="Frames are scaled to about this.", show_default="512x384")] = None,
+    batch_size: Annotated[int | None, Option(min=2, max=1024, show_default="16 for fpn, else 4")] = None,
+    learning_rate: Annotated[float | None, Option(min=0, max=1, show_default="3e-4 or 1e-3")] = None,
+    hold_out: Annotated[float, Option(min=0, max=0.5, help="The share of photos kept for scoring.")] = 0.15,
+    rename: RenameOption = None,
+    skip_problems: SkipOption = False,
     composites: Annotated[bool, Option(help="Also train on new scenes made from the photos' own food.")] = True,
     distil: Annotated[bool, Option(help="Also learn DINOv2's features of the photos. For long runs.")] = False,
+    devices: Annotated[int, Option(min=1, max=64, help="GPUs, or CPU processes, on each machine.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Machines. Set MASTER_ADDR, MASTER_PORT and NODE_RANK on each.")] = 1,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Train a model on labelled photos, and write it ready to run."""
-    _require(*TRAINING_LIBRARIES)
-    input_size = parse_size(size)
-    from deploy.assets import STARTER_MODEL
-    from training.datasets.folder import read_labelled_sets
+    require_extra("train", *TRAINING_LIBRARIES)
+    input_size = parse_size(size) if size else None
+    from training.datasets.check import read_labelled_sets
 
-    sets = read_labelled_sets(data)
-    from training.datasets.crops import Pool
-    from training.models.catalogue import network_named
-    from training.train import TrainingRun
-    from training.train import train as run_training
-    from training.trainer import Schedule
+    sets = read_labelled_sets(data, rename, skip_problems)
+    from training.start import choose_start
+    from training.train_sets import Choices, train_on_sets
 
-    first = {"starter": STARTER_MODEL, "backbone": None}.get(start, Path(start))
-    # By the root of its size, so that a small set is not drowned by a large one.
-    pools = [Pool(labelled.examples, len(labelled.examples) ** 0.5) for labelled in sets]
-    schedule = Schedule(steps, batch_size, learning_rate or (3e-4 if first else 1e-3))
-    run_training(
-        TrainingRun(
-            network_named(model),
-            sets[0].classes,
-            pools,
-            input_size,
-            schedule,
-            first,
-            composites,
-            distils=distil,
-            seed=seed,
-        ),
-        out,
+    choices = Choices(
+        preset is Preset.PAPER, steps, input_size, batch_size, learning_rate, hold_out, composites, distil, seed
     )
+    train_on_sets(sets, choose_start(model, backbone, start), choices, out, devices, nodes)
 
 
 def evaluate(
     model: Annotated[Path, Argument(help="A model file, or `starter`.")],
-    data: Annotated[Path, Argument(help="A folder with images/ and masks/ that the model was not trained on.")],
+    data: Annotated[Path, Argument(help=EXPORTS)],
     out: Annotated[Path, Option(help="The folder for report.html.")] = Path("evaluation"),
+    rename: RenameOption = None,
+    skip_problems: SkipOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model, and write a report with its worst photos."""
-    _require("jinja2")
+    """Score a model, and write a report with its confusions and worst photos."""
+    require_extra("train", *SCORING_LIBRARIES)
     from deploy.assets import STARTER_MODEL
     from deploy.progress import console
     from training.evaluation import evaluate_model
     from training.report import print_scores, write_report
 
-    evaluation = evaluate_model(STARTER_MODEL if model == Path("starter") else model, data)
+    path = STARTER_MODEL if model == Path("starter") else model
+    evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems)
     report = write_report(evaluation, out)
     if as_json:
         print(json.dumps(evaluation.scores()))
@@ -101,7 +116,7 @@ def label(
     export: Annotated[bool, Option(help="Also write the teacher as a model file, teacher.onnx.")] = False,
 ) -> None:
     """Make masks for photos that have none."""
-    _require(*TRAINING_LIBRARIES)
+    require_extra("train", *TRAINING_LIBRARIES)
     if method.casefold() != "teacher":
         raise UserError(f"There is no labelling method {method!r}. Use --method teacher.")
     from training.labelling.label_folder import label_folder, propose_clusters
@@ -118,7 +133,7 @@ def starter(
     teacher: Annotated[bool, Option(help="Only write the teacher as a model file, teacher.onnx.")] = False,
 ) -> None:
     """Rebuild the starter model from the data folder."""
-    _require(*TRAINING_LIBRARIES)
+    require_extra("train", *TRAINING_LIBRARIES)
     from training.starter.recipe import build_starter, build_teacher
 
     print(build_teacher(data, out) if teacher else build_starter(data, out))

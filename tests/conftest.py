@@ -1,14 +1,13 @@
 import os
 import subprocess
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.support.brokers import MOSQUITTO, Mosquitto, Subscriber
 from tests.support.colour_model import flat_frame, write_colour_model, write_meal
-from tests.support.running import CHECKOUT, RUN_CAMERA
+from tests.support.running import DATA, RUN_CAMERA
 from tests.support.stream import StreamCamera
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -26,10 +25,9 @@ def _own_folders(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def data():
-    folder = Path(os.environ.get("PLATEWATCH_DATA", CHECKOUT.parent / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip(f"the real photos are not in {folder}; set PLATEWATCH_DATA")
-    return folder
+    if not DATA.is_dir():
+        pytest.skip(f"the real photos are not in {DATA}; set PLATEWATCH_DATA")
+    return DATA
 
 
 @pytest.fixture(scope="session")

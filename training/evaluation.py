@@ -4,21 +4,28 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from deploy.arrays import Array, Bgr, ClassMap
 from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass
+from deploy.inference.classes import Role, SegmentClass, indices_with_role
+from deploy.inference.model_file import read_model
 from deploy.inference.segmenter import Segmenter
-from deploy.pictures import enlarge
-from deploy.progress import with_progress
+from deploy.pictures import enlarge, fit_within
+from deploy.progress import console, with_progress
+from training.datasets.check import read_labelled_set
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD
-from training.datasets.folder import Example, read_labelled_set
-from training.scores import Confusion
+from training.datasets.folder import Example, LabelledSet
+from training.datasets.split import not_trained_on
+from training.scores import Confusion, boundary_scores, mean_of
+
+WORST_KEPT = 12
+OUTLINE_PX = 1024  # outlines are matched at this size at most, where the tolerance is still 8 pixels or more
 
 
 @dataclass(frozen=True)
@@ -33,49 +40,87 @@ class ScoredPhoto:
 class Evaluation:
     title: str
     confusion: Confusion
-    photos: list[ScoredPhoto]
+    boundaries: list[dict[str, float | None]]  # by photo
+    worst: list[ScoredPhoto]
     to_model_labels: Array
     median_ms: float
+    was_trained_on: bool = False
 
     def scores(self) -> dict[str, Any]:
+        confusion, present = self.confusion, self.confusion.present()
+        classes = {
+            name: {
+                "iou": confusion.iou(target),
+                "accuracy": confusion.accuracy(target),
+                "boundary_f1": mean_of(photo.get(name) for photo in self.boundaries),
+            }
+            for name, target in present.items()
+        }
+        counted = [classes[name] for name, target in present.items() if target.in_the_mean]
         return {
-            "photos": len(self.photos),
-            "food_iou": self.confusion.food_iou(),
-            "mean_iou": self.confusion.mean_iou(),
-            "iou": self.confusion.iou_by_class(),
+            "photos": len(self.boundaries),
+            "trained_on": self.was_trained_on,
+            "food_iou": confusion.food_iou(),
+            **{f"mean_{key}": mean_of(each[key] for each in counted) for key in ("iou", "accuracy", "boundary_f1")},
+            "iou": confusion.iou_by_class(),
+            "classes": classes,
             "median_ms": round(self.median_ms, 2),
         }
 
 
-def evaluate_model(model: Path, data: Path, alter: Callable[[Bgr], Bgr] = lambda photo: photo) -> Evaluation:
+def evaluate_model(
+    model: Path,
+    data: Path,
+    alter: Callable[[Bgr], Bgr] = lambda photo: photo,
+    renaming: Path | None = None,
+    skips_problems: bool = False,
+) -> Evaluation:
+    """Photos that the model is known to have been trained on are left out, unless there are no others."""
+    labelled = read_labelled_set(data, read_model(model).info.classes, renaming, skips_problems)
+    unseen = not_trained_on(labelled.examples, model)
+    if not unseen:
+        console.print("The model was trained on all of these photos, so these scores flatter it.", style="yellow")
+    elif seen := len(labelled.examples) - len(unseen):
+        console.print(f"Left out: {seen} photos that the model was trained on.")
+    return replace(score_examples(model, labelled, unseen or labelled.examples, alter), was_trained_on=not unseen)
+
+
+def score_examples(
+    model: Path, labelled: LabelledSet, examples: Sequence[Example], alter: Callable[[Bgr], Bgr] = lambda photo: photo
+) -> Evaluation:
     with closing(Segmenter(model)) as segmenter:
         classes = segmenter.classes
-        labelled = read_labelled_set(data, default_classes=classes)
-        to_model_labels = _label_table(labelled.classes, classes, data)
-        total, photos, times_ms = None, [], []
-        for example in with_progress(labelled.examples, "Scoring"):
+        to_model_labels = _label_table(labelled, classes)
+        total, boundaries, times_ms = Confusion.empty(classes), [], []
+        worst: list[ScoredPhoto] = []
+        for example in with_progress(examples, "Scoring"):
             photo, mask = example.read()
-            photo = alter(photo)
+            photo, truth = alter(photo), to_model_labels.take(mask)
+            segmenter.prepare_for(photo)
             start_s = time.perf_counter()
             class_map = segmenter.class_map(segmenter.resize(photo))
             times_ms.append(1000 * (time.perf_counter() - start_s))
-            confusion = Confusion.of(classes, to_model_labels[mask], enlarge(class_map, (mask.shape[1], mask.shape[0])))
-            photos.append(ScoredPhoto(example, class_map, confusion.food_iou(), confusion.wrong_share()))
-            total = confusion if total is None else total + confusion
-    assert total is not None
-    return Evaluation(
-        f"{model.name} on {data.resolve().name}", total, photos, to_model_labels, statistics.median(times_ms)
-    )
+            predicted = enlarge(class_map, (mask.shape[1], mask.shape[0]))
+            confusion = Confusion.of(classes, truth, predicted)
+            total += confusion
+            small = (fit_within(each, OUTLINE_PX, cv2.INTER_NEAREST_EXACT) for each in (truth, predicted))
+            boundaries.append(boundary_scores(confusion, *small))
+            worst.append(ScoredPhoto(example, class_map, confusion.food_iou(), confusion.wrong_share()))
+            worst = sorted(worst, key=lambda scored: -scored.wrong_share)[:WORST_KEPT]
+    title = f"{model.name} on {labelled.folder.resolve().name}"
+    return Evaluation(title, total, boundaries, worst, to_model_labels, statistics.median(times_ms))
 
 
-def _label_table(theirs: Sequence[SegmentClass], ours: Sequence[SegmentClass], data: Path) -> Array:
+def _label_table(labelled: LabelledSet, ours: Sequence[SegmentClass]) -> Array:
     """Classes are matched by name. One that the model lacks still says whether it is food."""
     known = {segment_class.name.casefold(): index for index, segment_class in enumerate(ours)}
-    if not any(segment_class.name.casefold() in known for segment_class in theirs):
-        raise UserError(f"{data} shares no class name with the model, whose classes are: {', '.join(known)}.")
+    if not any(segment_class.name.casefold() in known for segment_class in labelled.classes):
+        raise UserError(f"{labelled.folder} shares no class with the model, whose classes are: {', '.join(known)}.")
     table = np.arange(256, dtype=np.uint8)
-    for index, segment_class in enumerate(theirs):
+    for index, segment_class in enumerate(labelled.classes):
         table[index] = known.get(
             segment_class.name.casefold(), SOME_FOOD if segment_class.role is Role.FOOD else NOT_FOOD
         )
+    if indices_with_role(ours, Role.PLATE) and not indices_with_role(labelled.classes, Role.PLATE):
+        table[indices_with_role(labelled.classes, Role.BACKGROUND)] = NOT_FOOD
     return table

@@ -18,8 +18,7 @@ from deploy.errors import UserError
 from deploy.files import replacing
 from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, ModelInfo
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
-from training.models.fpn import LightFpn
-from training.models.normalise import fold_into_stem
+from training.models.network import Network
 
 OPSET = 18
 OUTPUTS = [CLASSES_OUTPUT, "confidence"]
@@ -32,25 +31,24 @@ class WithOutputs(nn.Module):
         self.network = network
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.network(image)
+        scores = self.network(image)["scores"]
         # TensorRT makes uint8 only from a float.
         classes = scores.argmax(dim=1).float().to(torch.uint8)
         return classes, (255 * scores.softmax(dim=1).amax(dim=1)).to(torch.uint8)
 
 
-def export_network(network: LightFpn, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
     """Write the model file, with the trainable weights beside it. Returns the agreement with PyTorch on `photos`."""
     network = copy.deepcopy(network).cpu().float().eval().to(memory_format=torch.contiguous_format)
-    folded = copy.deepcopy(network)
-    folded.normalise = fold_into_stem(folded.backbone)
-    agreement = write_model(folded, network, info, path, photos)
+    agreement = write_model(network.for_export(), network, info, path, photos)
     with replacing(path.with_suffix(".safetensors")) as partial:
         save_file({k: v.half() if v.ndim > 1 else v for k, v in network.state_dict().items()}, partial)
         partial.chmod(path.stat().st_mode)  # safetensors writes for its owner only
     return agreement
 
 
-def write_model(network: nn.Module, reference: nn.Module, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+def write_model(network: Network, reference: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+    info = info.model_copy(update={"strides": dict.fromkeys(OUTPUTS, network.stride)})
     model = ModelFile(path, info, _traced(network, info))
     agreement = min(_agreement(model, reference, photo) for photo in photos)
     if agreement < MIN_AGREEMENT:
@@ -91,5 +89,5 @@ def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
 def _agreement(model: ModelFile, reference: nn.Module, photo: Bgr) -> float:
     size = model.info.resize.input_size((photo.shape[1], photo.shape[0]))
     image = cv2.resize(photo, size)
-    expected = reference(torch.from_numpy(image)[None]).argmax(dim=1)[0].numpy()
+    expected = reference(torch.from_numpy(image)[None])["scores"].argmax(dim=1)[0].numpy()
     return float(np.mean(OnnxRuntimeRunner(model.graph_for(size)).classes(image) == expected))

@@ -6,17 +6,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
-from training.datasets.class_list import UNLABELLED, allowed_classes, food_table
+from training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
 from training.datasets.hints import HINT_CHANNELS
-from training.models.fpn import LightFpn
+from training.models.light_fpn import LightFpn
+from training.models.network import Network
 
 EPSILON = 1e-6
-HINT_WEIGHT = 2.0
+GROUP_WEIGHT, HINT_WEIGHT = 0.6, 2.0
 
 
 class PartialLabelLoss(nn.Module):
-    """Cross-entropy on the summed probability of the classes that a label allows, plus two terms on food alone.
+    """Cross-entropy on the summed probability of the classes that a label allows, plus terms on food alone.
 
     `remaining` rests on where food is, whatever its group, so that question is asked again by itself: per pixel,
     and as an overlap per crop, which gives a last small bite as much say as a full plate.
@@ -25,8 +27,9 @@ class PartialLabelLoss(nn.Module):
     allowed: Tensor
     is_food: Tensor
 
-    def __init__(self, classes: Sequence[SegmentClass]) -> None:
+    def __init__(self, classes: Sequence[SegmentClass], is_plain: bool = False) -> None:
         super().__init__()
+        self._is_plain = is_plain  # the cross-entropy alone
         self.register_buffer("allowed", torch.from_numpy(allowed_classes(classes)).float(), persistent=False)
         self.register_buffer("is_food", torch.from_numpy(food_table(classes)).float(), persistent=False)
 
@@ -41,32 +44,47 @@ class PartialLabelLoss(nn.Module):
 
     def _loss(self, probabilities: Tensor, labels: Tensor) -> Tensor:
         known, truly_food = (labels != UNLABELLED).float(), self.is_food[labels]
-        food = (probabilities * self.is_food[: probabilities.shape[-1]]).sum(dim=-1)
+        any_food = (probabilities * self.is_food[: probabilities.shape[-1]]).sum(dim=-1)
         right_class = (probabilities * self.allowed[labels]).sum(dim=-1)
-        right_side = torch.where(truly_food > 0, food, 1 - food).clamp(min=0)
+        if self._is_plain:
+            return -((right_class + EPSILON).log() * known).sum() / known.sum().clamp(min=1)
+        right_side = torch.where(truly_food > 0, any_food, 1 - any_food).clamp(min=0)
         per_pixel = -(right_class + EPSILON).log() - 0.5 * (right_side + EPSILON).log()
-        food = food * known
+        food = any_food * known
         shared, total = (food * truly_food).sum(dim=(1, 2)), (food + truly_food).sum(dim=(1, 2))
         overlap = (2 * shared + 30) / (total + 30)  # the constant keeps crops without food from dominating
-        return (per_pixel * known).sum() / known.sum().clamp(min=1) + 0.5 * (1 - overlap).mean()
+        # Food is a small part of a view, so its groups would otherwise count for little beside the table's pixels.
+        grouped = truly_food * (labels != SOME_FOOD)
+        wrong_group = ((any_food + EPSILON).log() - (right_class + EPSILON).log()) * grouped
+        return (
+            (per_pixel * known).sum() / known.sum().clamp(min=1)
+            + 0.5 * (1 - overlap).mean()
+            + GROUP_WEIGHT * wrong_group.sum() / grouped.sum().clamp(min=0.05 * labels.numel())
+        )
 
 
 class Learner(nn.Module):
     """A network with its loss: a batch of crops in, one number out."""
 
-    def __init__(self, network: LightFpn, classes: Sequence[SegmentClass]) -> None:
+    def __init__(
+        self, network: Network, classes: Sequence[SegmentClass], distils: bool = False, is_plain: bool = False
+    ) -> None:
         super().__init__()
         self.network = network
-        self.label_loss = PartialLabelLoss(classes)
-        self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
+        self.label_loss = PartialLabelLoss(classes, is_plain)
+        if distils and not isinstance(network, LightFpn):
+            raise UserError("--distil needs --model fpn.")
+        if distils and isinstance(network, LightFpn):
+            self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
 
     def forward(self, images: Tensor, masks: Tensor, hints: Tensor | None = None) -> Tensor:
-        scores, context = self.network.scores_and_context(images)
-        loss: Tensor = self.label_loss(scores, masks)
-        if hints is None:
-            return loss
-        hints = hints.float()
+        maps = self.network(images)
+        loss: Tensor = self.label_loss(maps["scores"], masks)
+        if hints is not None:
+            loss = loss + HINT_WEIGHT * self._unlike(maps["context"], hints.float())
+        return loss
+
+    def _unlike(self, context: Tensor, hints: Tensor) -> Tensor:
         predicted = F.normalize(self.to_hints(context).float().permute(0, 2, 3, 1), dim=-1)
-        weight = hints.norm(dim=-1).sum()
-        unlike: Tensor = (weight - (predicted * hints).sum()) / weight.clamp(min=1)
-        return loss + HINT_WEIGHT * unlike
+        weight: Tensor = hints.norm(dim=-1).sum()
+        return (weight - (predicted * hints).sum()) / weight.clamp(min=1)

@@ -1,5 +1,7 @@
 """The device and number format that train fastest on this machine."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +15,10 @@ def has_fast_bfloat16() -> bool:
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def training_precision() -> Literal["bf16-mixed", "16-mixed", "32-true"]:
+    return "bf16-mixed" if has_fast_bfloat16() else "16-mixed" if torch.cuda.is_available() else "32-true"
 
 
 class Float32Conv2d(nn.Conv2d):

@@ -2,6 +2,7 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
 import cv2
 from jinja2 import Environment, PackageLoader
@@ -10,37 +11,51 @@ from rich.table import Table
 
 from deploy.arrays import Bgr
 from deploy.pictures import enlarge, fit_within, overlay
+from training.datasets.class_list import NOT_FOOD, SOME_FOOD
 from training.evaluation import Evaluation, ScoredPhoto
 
-WORST_SHOWN = 12
 PICTURE_PX = 480
+MEASURES = {"iou": "IoU", "accuracy": "accuracy", "boundary_f1": "boundary F1"}
+PARTIAL_NAMES = {NOT_FOOD: "not food", SOME_FOOD: "some food"}
 
 
-def _rows(evaluation: Evaluation) -> dict[str, str]:
-    scores = evaluation.scores()
-    named = {"food IoU": scores["food_iou"], "mean IoU": scores["mean_iou"]}
-    named |= {f"IoU, {name}": score for name, score in scores["iou"].items()}
-    rows = {name: "nothing to score" if score is None else f"{score:.3f}" for name, score in named.items()}
-    return {"photos": str(scores["photos"]), **rows, "ms a photo": str(scores["median_ms"])}
+def _rows(scores: dict[str, Any]) -> list[list[str]]:
+    named = {**scores["classes"], "mean": {key: scores[f"mean_{key}"] for key in MEASURES}}
+    rows = [[name, *(_shown(each[key]) for key in MEASURES)] for name, each in named.items()]
+    return [["", *MEASURES.values()], *rows, ["all food as one", _shown(scores["food_iou"]), "", ""]]
+
+
+def _shown(score: float | None) -> str:
+    return "-" if score is None else f"{score:.3f}"
+
+
+def _summary(scores: dict[str, Any]) -> str:
+    seen = " that the model was trained on" if scores["trained_on"] else ""
+    return f"{scores['photos']} photos{seen}, {scores['median_ms']} ms a photo"
 
 
 def print_scores(evaluation: Evaluation) -> None:
-    table = Table(show_header=False, box=None)
-    for row in _rows(evaluation).items():
+    scores = evaluation.scores()
+    header, *rows = _rows(scores)
+    table = Table(*header, box=None)
+    for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False).print(table)
+    Console(markup=False, highlight=False, emoji=False).print(table, _summary(scores))
 
 
 def write_report(evaluation: Evaluation, out: Path) -> Path:
-    worst = sorted(evaluation.photos, key=lambda scored: -scored.wrong_share)[:WORST_SHOWN]
+    scores, classes, counts = evaluation.scores(), evaluation.confusion.classes, evaluation.confusion.counts
+    names = dict(enumerate(segment_class.name for segment_class in classes)) | PARTIAL_NAMES
     page = (
         Environment(loader=PackageLoader("training", "."), autoescape=True)
         .get_template("report.html")
         .render(
             title=evaluation.title,
-            rows=_rows(evaluation),
-            classes=evaluation.confusion.classes,
-            worst=[(scored, _pictures(scored, evaluation)) for scored in worst],
+            summary=_summary(scores),
+            rows=_rows(scores),
+            classes=classes,
+            confusion=[(name, counts[v] / counts[v].sum()) for v, name in names.items() if counts[v].any()],
+            worst=[(scored, _pictures(scored, evaluation)) for scored in evaluation.worst],
         )
     )
     out.mkdir(parents=True, exist_ok=True)

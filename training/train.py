@@ -1,96 +1,110 @@
 """From labelled photos to a model file."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from lightning.fabric import Fabric
+from torch.utils.data import Dataset
 
-from deploy.arrays import Size
-from deploy.errors import UserError
+from deploy.arrays import Array, Size
 from deploy.inference.classes import SegmentClass
-from deploy.inference.model_file import ModelInfo, ResizeRule, read_model
+from deploy.inference.model_file import ModelInfo, ResizeRule
+from deploy.pictures import enlarge
 from deploy.progress import console
+from training.checkpoint import Checkpoint
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
-from training.datasets.crops import Crops, PhotoCache, Pool
+from training.datasets.completing import Completer
+from training.datasets.crops import Crops, Pool, WholePhotos
+from training.datasets.folder import Example, spread
 from training.datasets.hints import Hints
+from training.datasets.photo_cache import PhotoCache
 from training.drawing.sprite import Sprite
-from training.export import OUTPUTS, export_network
+from training.export import export_network
 from training.loss import Learner
-from training.models.catalogue import NetworkSpec
-from training.models.fpn import LightFpn
-from training.trainer import Schedule, fit
+from training.models.network import Network
+from training.schedule import PaperSchedule, Schedule
+from training.scores import Confusion
+from training.start import Start
+from training.trainer import fit
+
+PHOTOS_ON_THE_CURVE = 24
 
 
 @dataclass(frozen=True)
 class TrainingRun:
-    network: NetworkSpec
+    start: Start
     classes: list[SegmentClass]
     pools: Sequence[Pool]
     input_size: Size
     schedule: Schedule
-    start: Path | None = None  # a model file to fine-tune; without one, the pretrained backbone
+    held_out: Sequence[Example] = ()
     composites: bool = True
+    cut_out_of: int = 400  # photos at most, so that memory does not grow with the set
     hands: Sequence[Sprite] = ()
     distils: bool = False
     crop_px: int = 256
     seed: int = 0
 
+    @property
+    def examples(self) -> list[Example]:
+        return [example for pool in self.pools for example in pool.examples]
 
-def train(run: TrainingRun, out: Path) -> Path:
+    @property
+    def key(self) -> str:
+        changed = [path.stat().st_mtime_ns for example in self.examples for path in (example.photo, example.mask)]
+        return hashlib.sha256(repr((replace(self, hands=()), changed)).encode()).hexdigest()
+
+
+def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | None = None) -> Path:
     torch.manual_seed(run.seed)
     out.mkdir(parents=True, exist_ok=True)
-    network = run.network.build(run.classes, pretrained=run.start is None)
-    if run.start:
-        _start_from(network, run.start, run)
-    photos = PhotoCache(run.input_size)
-    examples = [example for pool in run.pools for example in pool.examples]
-    crops = Crops(
-        run.pools, photos, (min(run.crop_px, run.input_size[0]), min(run.crop_px, run.input_size[1])), run.seed
-    )
-    crops.hints = Hints(examples, run.classes) if run.distils else None
-    if run.composites:
-        cutouts = collect_cutouts(examples, run.classes, photos.read, crops.hints)
-        cutouts.hands.extend(run.hands)
-        crops.compositor = Compositor(cutouts, run.classes, min(200, 20 + run.schedule.steps // 5))
-    checkpoint = out / "checkpoint.safetensors"
-    inputs = [(e.photo, e.mask.stat().st_mtime_ns) for e in examples]
-    settings = (run.network, run.classes, run.input_size, run.start, run.composites, run.distils, run.crop_px, run.seed)
-    run_key = hashlib.sha256(repr((inputs, settings)).encode()).hexdigest()
-    fit(Learner(network, run.classes), crops, run.schedule, checkpoint, run_key)
-    info = ModelInfo(
-        classes=run.classes,
-        strides=dict.fromkeys(OUTPUTS, network.stride),
-        resize=ResizeRule(width=run.input_size[0], height=run.input_size[1]),
-        network=run.network.model_dump(),
-    )
+    network = run.start.build(run.classes)
+    rule = ResizeRule(width=run.input_size[0], height=run.input_size[1])
+    photos = PhotoCache(run.input_size, out / ".scaled" / run.key[:12], complete)
+    with fabric.rank_zero_first():
+        photos.fill(run.examples)
+        crops = _crops(run, photos, rule)
+    learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
+    checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)
+    fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))
     path = out / "model.onnx"
-    agreement = export_network(network, info, path, [photos.read(example)[0] for example in examples[:3]])
-    checkpoint.unlink()
-    console.print(f"Wrote {path}. It agrees with PyTorch on {agreement:.2%} of pixels.")
+    if fabric.is_global_zero:
+        info = ModelInfo(classes=run.classes, strides={}, resize=rule, network=run.start.network.model_dump())
+        agreement = export_network(network, info, path, [photos.read(example)[0] for example in run.examples[:3]])
+        checkpoint.path.unlink()
+        shutil.rmtree(photos.folder.parent)
+        console.print(f"Wrote {path}. It agrees with PyTorch on {agreement:.2%} of pixels.")
     return path
 
 
-def _start_from(network: LightFpn, model: Path, run: TrainingRun) -> None:
-    """Take a model's weights. Classes are matched by name, and new ones start untrained."""
-    info, weights_path = read_model(model).info, model.with_suffix(".safetensors")
-    if info.network != run.network.model_dump():
-        raise UserError(
-            f"{model} is not a {run.network.name} network, so it cannot be the start. Use --start backbone."
-        )
-    try:
-        weights = load_file(weights_path)
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"Fine-tuning {model} needs {weights_path} beside it, which cannot be read: {error}") from None
-    old_rows = network.head_rows(info.classes)
-    for head, rows in network.head_rows(run.classes).items():
-        for key, fresh in network.get_submodule(head).state_dict(prefix=f"{head}.").items():
-            for index, name in enumerate(rows):
-                if name in old_rows[head]:
-                    fresh[index] = weights[key][old_rows[head].index(name)]
-            weights[key] = fresh
-    network.load_state_dict(weights)
+def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Dataset[dict[str, Array]]:
+    if isinstance(run.schedule, PaperSchedule):
+        return WholePhotos(run.examples, photos, run.input_size, rule.multiple, run.seed)
+    width, height = (min(run.crop_px, side_px) // rule.multiple * rule.multiple for side_px in run.input_size)
+    crops = Crops(run.pools, photos, (width, height), run.seed)
+    crops.hints = Hints(run.examples, run.classes) if run.distils else None
+    if run.composites:
+        cutouts = collect_cutouts(spread(run.examples, run.cut_out_of), run.classes, photos.read, crops.hints)
+        cutouts.hands.extend(run.hands)
+        crops.compositor = Compositor(cutouts, run.classes, min(200, 20 + run.schedule.steps // 5))
+    return crops
+
+
+@torch.no_grad()
+def _mean_iou(network: Network, run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> float | None:
+    network.eval()
+    confusion, device = Confusion.empty(run.classes), next(network.parameters()).device
+    for example in spread(run.held_out, PHOTOS_ON_THE_CURVE):
+        photo, mask = photos.read(example)
+        size = (photo.shape[1], photo.shape[0])
+        image = torch.from_numpy(cv2.resize(photo, rule.input_size(size)))[None].to(device)
+        class_map = network(image)["scores"][0].argmax(dim=0).byte().cpu().numpy()
+        confusion += Confusion.of(run.classes, mask, enlarge(class_map, size))
+    network.train()
+    return confusion.mean_iou()

@@ -1,99 +1,113 @@
-"""The training loop."""
+"""The training loop, in one process or, through Lightning's DDP, in several."""
 
-import json
 import logging
 import os
+import statistics
 import sys
 import time
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable
+from datetime import timedelta
 
 import cv2
 import torch
 from lightning.fabric import Fabric
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
-from timm.optim.muon import Muon
+from lightning.fabric.strategies import DDPStrategy
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
+from deploy.arrays import Array
 from deploy.errors import UserError
-from deploy.files import replacing
 from deploy.progress import console, with_progress
-from training.datasets.crops import Crops
-from training.precision import has_fast_bfloat16, keep_slow_layers_in_float32
+from training.checkpoint import Checkpoint
+from training.curves import Point, write_curves
+from training.precision import keep_slow_layers_in_float32, training_precision
+from training.schedule import Schedule
 
-CHECKPOINT_EVERY_S = 120
-WARM_UP_STEPS = 60
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """The rate holds for `hold` of the steps and then falls in a line to `final` of itself."""
-
-    steps: int
-    batch_size: int = 16
-    learning_rate: float = 1e-3
-    hold: float = 0.3
-    final: float = 0.01
-
-    def rate_at(self, step: int) -> float:
-        fallen = max(0.0, step / self.steps - self.hold) / (1 - self.hold)
-        return self.learning_rate * (1 - (1 - self.final) * fallen)
+POINTS, POINTS_PER_SCORE = 50, 5  # on the curves
+CHECKPOINT_EVERY_S = 60
 
 
-def fit(network: nn.Module, crops: Crops, schedule: Schedule, checkpoint: Path, run_key: str) -> None:
-    """Train a module that turns a batch into its loss. A checkpoint of the same `run_key` and schedule is picked up."""
-    run_key = json.dumps([run_key, asdict(schedule)])
-    first_step = _resume(network, checkpoint, run_key)
-    logging.getLogger("lightning.fabric.utilities.rank_zero").setLevel(logging.ERROR)
-    fabric = Fabric(devices=1, precision="bf16-mixed" if has_fast_bfloat16() else "32-true")
-    network.to(memory_format=torch.channels_last).train()
+def launch(devices: int = 1, nodes: int = 1) -> Fabric:
+    """With several devices this starts the same command once more for each, and only the first one speaks."""
+    for noisy in ("lightning.fabric", "lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.rank_zero"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    if devices > torch.cuda.device_count() > 0:
+        raise UserError(f"--devices {devices} is more than this machine's {torch.cuda.device_count()} GPUs.")
+    if nodes == 1 and sys.platform == "linux":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    # The first process may spend long on features or scores while the others wait for it.
+    ddp = DDPStrategy(find_unused_parameters=True, timeout=timedelta(hours=6))
+    accelerator = "cuda" if torch.cuda.is_available() else "cpu"
+    fabric = Fabric(
+        accelerator=accelerator,
+        strategy=ddp if devices * nodes > 1 else "auto",
+        devices=devices,
+        num_nodes=nodes,
+        precision=training_precision(),
+    )
+    fabric.launch()
+    console.quiet = not fabric.is_global_zero
+    return fabric
+
+
+def fit(
+    fabric: Fabric,
+    learner: nn.Module,
+    crops: Dataset[dict[str, Array]],
+    schedule: Schedule,
+    checkpoint: Checkpoint,
+    score: Callable[[], float | None] = lambda: None,
+) -> None:
+    """Train a module that turns a batch into its loss. Each process takes a whole batch of crops of its own."""
+    learner.to(memory_format=torch.channels_last).train()
     if fabric.device.type == "cpu":
-        keep_slow_layers_in_float32(network)
-    muon = Muon(network.parameters(), schedule.learning_rate, weight_decay=0.02, nesterov=True)
-    wrapped, optimiser = fabric.setup(network, muon)
-    indices = range(first_step * schedule.batch_size, schedule.steps * schedule.batch_size)
-    batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=_share_cores(fabric.device))
-    saved_at, recent_losses = time.monotonic(), []
-    for step, batch in enumerate(with_progress(batches, "Training"), first_step):
+        keep_slow_layers_in_float32(learner)
+    wrapped, optimiser = fabric.setup(learner, schedule.optimiser(learner))
+    curve = checkpoint.restore(learner, optimiser)
+    first_step = curve[-1].step if curve else 0
+    if fabric.broadcast(first_step) != first_step:
+        raise UserError(f"The machines see different checkpoints. Put {checkpoint.path.parent} on a shared disk.")
+    if curve:
+        console.print(f"Resuming after step {first_step}.")
+    per_step = schedule.batch_size * fabric.world_size
+    indices = range(first_step * per_step + fabric.global_rank, schedule.steps * per_step, fabric.world_size)
+    batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=_share_cores(fabric))
+    started_s = saved_s = time.monotonic()
+    busy_s, losses = 0.0, []
+    for done, batch in enumerate(with_progress(batches, "Training"), first_step + 1):
+        batch_s = time.monotonic()
         for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step) * min(
-                1, (step - first_step + 1) / min(WARM_UP_STEPS, schedule.steps / 10)
-            )
-        value = wrapped(*fabric.to_device(batch))
-        if not value.isfinite():
-            raise UserError(f"Training diverged at step {step}. Try a lower --learning-rate.")
+            group["lr"] = schedule.rate_at(done - 1)
+        loss = wrapped(**fabric.to_device(batch))
+        if not loss.isfinite():
+            raise UserError(f"Training diverged at step {done}. Try a lower --learning-rate.")
         optimiser.zero_grad()
-        fabric.backward(value)
+        fabric.backward(loss)
         optimiser.step()
-        recent_losses.append(value.item())
-        if time.monotonic() - saved_at > CHECKPOINT_EVERY_S or step + 1 == schedule.steps:
-            console.print(f"step {step + 1} of {schedule.steps}: loss {sum(recent_losses) / len(recent_losses):.3f}")
-            with replacing(checkpoint) as partial:
-                weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-                save_file(weights, partial, {"run": run_key, "steps_done": str(step + 1)})
-            saved_at, recent_losses = time.monotonic(), []
+        losses.append(loss.item())
+        is_due = time.monotonic() - saved_s > CHECKPOINT_EVERY_S or done == schedule.steps
+        if fabric.is_global_zero and (is_due or len(losses) >= schedule.steps / POINTS):
+            is_scored = done == schedule.steps or (len(curve) + 1) % POINTS_PER_SCORE == 0
+            curve.append(Point(done, round(statistics.mean(losses), 4), score() if is_scored else None))
+            losses.clear()
+            if is_due:
+                checkpoint.save(learner, optimiser, curve)
+                write_curves(checkpoint.path.parent, curve)
+                saved_s = time.monotonic()
+                left_min = (saved_s - started_s) / (done - first_step) * (schedule.steps - done) / 60
+                console.print(f"step {done} of {schedule.steps}: loss {curve[-1].loss:.3f}, {left_min:.0f} min left")
+        busy_s += time.monotonic() - batch_s
+    if busy_s:
+        console.print(f"The trainer was busy {busy_s / (time.monotonic() - started_s):.0%} of the time.")
+    fabric.barrier()
 
 
-def _share_cores(device: torch.device) -> int:
+def _share_cores(fabric: Fabric) -> int:
     """Set the network's threads, and return how many processes prepare crops beside it."""
-    if sys.platform != "linux":  # without fork, each worker would need its own copy of the photos
+    if sys.platform != "linux":  # without fork, each worker would need its own copy of the cut-outs
         return 0
-    cores = len(os.sched_getaffinity(0))
-    workers = min(cores - 1, 12) if device.type == "cuda" else (cores + 1) // 3
+    cores = max(1, len(os.sched_getaffinity(0)) // len(getattr(fabric.strategy, "parallel_devices", [0])))
+    workers = min(cores - 1, 12) if fabric.device.type == "cuda" else (cores + 1) // 3
     torch.set_num_threads(max(1, cores - workers))
     cv2.setNumThreads(0)
     return workers
-
-
-def _resume(network: nn.Module, checkpoint: Path, run_key: str) -> int:
-    if not checkpoint.exists():
-        return 0
-    with safe_open(checkpoint, "pt") as file:
-        saved = file.metadata()
-    if saved["run"] != run_key:
-        return 0
-    network.load_state_dict(load_file(checkpoint))
-    console.print(f"Resuming after step {saved['steps_done']}.")
-    return int(saved["steps_done"])

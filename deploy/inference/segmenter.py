@@ -57,12 +57,18 @@ class Segmenter:
 
     def class_map(self, image: Bgr) -> ClassMap:
         """`image` comes from `resize`. The map is smaller than it by the model's stride."""
-        size = (image.shape[1], image.shape[0])
+        return self._runner((image.shape[1], image.shape[0])).classes(image)
+
+    def prepare_for(self, frame: Bgr) -> None:
+        """Load the network for frames of this shape, which on TensorRT may take minutes."""
+        self._runner(self.model.info.resize.input_size((frame.shape[1], frame.shape[0])))
+
+    def _runner(self, size: Size) -> Runner:
         if size not in self._runners:
             if len(self._runners) == MAX_RUNNERS:
                 self._runners.pop(next(iter(self._runners))).close()
             self._runners[size] = self._open_runner(size)
-        return self._runners[size].classes(image)
+        return self._runners[size]
 
     def close(self) -> None:
         while self._runners:

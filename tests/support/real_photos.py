@@ -7,8 +7,8 @@ from deploy.assets import STARTER_MODEL
 from deploy.inference.segmenter import Segmenter
 from deploy.reader import Viewer
 from training.composites.cutouts import read_cutout
+from training.datasets.check import read_labelled_set
 from training.datasets.class_list import STARTER_CLASSES, food_table
-from training.datasets.folder import read_labelled_set
 from training.drawing.sprite import Canvas, Sprite
 from training.starter.sources import HANDS, SOURCES
 

@@ -1,6 +1,7 @@
 """Running the commands as a user does."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -8,12 +9,13 @@ from contextlib import closing
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
+DATA = Path(os.environ.get("PLATEWATCH_DATA", CHECKOUT.parent / "shared" / "data"))
 RUN_CAMERA = [sys.executable, str(CHECKOUT / "deploy" / "run_camera.py")]
 
 
-def platewatch(*arguments, check=True, **options):
+def platewatch(*arguments, check=True, timeout=550, **options):
     command = [sys.executable, "-m", "platewatch", *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=550, **options)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or result.returncode == 0, result.stderr
     return result
 

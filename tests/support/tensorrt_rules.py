@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 HIGHEST_OPSET = 20
 OPERATORS = set(
-    "Add ArgMax AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose "  # noqa: SIM905
+    "Add ArgMax AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv ConvTranspose "
     "DepthToSpace DequantizeLinear Div Equal Erf Exp Expand Flatten Gather Gelu Gemm GlobalAveragePool Greater "
     "HardSigmoid HardSwish Identity LayerNormalization Log MatMul Max MaxPool Min Mul Pad Pow QuantizeLinear "
     "Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax Split "

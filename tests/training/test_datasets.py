@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from deploy.errors import UserError
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
+from training.datasets.check import read_labelled_set
 from training.datasets.class_list import read_classes
-from training.datasets.crops import Crops, PhotoCache, Pool
-from training.datasets.folder import read_labelled_set
+from training.datasets.crops import Crops, Pool
+from training.datasets.photo_cache import PhotoCache
 from training.labelling.clusters import read_clusters
 from training.starter.masks import CLUSTER_NAMES
 from training.starter.sources import SOURCES
@@ -25,7 +26,7 @@ def test_every_problem_is_listed_at_once(own_set):
     (own_set / "masks" / "0.png").unlink()
     cv2.imwrite(str(own_set / "masks" / "1.png"), np.zeros((8, 8), np.uint8))
     cv2.imwrite(str(own_set / "masks" / "2.png"), np.full((160, 192), 7, np.uint8))
-    with pytest.raises(UserError, match=r"(?s)0.jpg has no mask.*1.png is 8x8.*2.png holds index 7"):
+    with pytest.raises(UserError, match=r"(?s)0.jpg has no mask.*1.png.*are 8x8.*2.png.*holds index 7"):
         read_labelled_set(own_set)
 
 
@@ -45,13 +46,13 @@ def test_any_class_file_gives_a_usable_list_or_a_clear_error(tmp_path, content):
 
 
 def test_crops_are_seeded_and_hold_only_the_sets_own_classes(own_set):
-    labelled, photos = read_labelled_set(own_set), PhotoCache((192, 160))
+    labelled, photos = read_labelled_set(own_set), PhotoCache((192, 160), own_set / "scaled")
     compositor = Compositor(collect_cutouts(labelled.examples, labelled.classes), labelled.classes, 4)
     crops = Crops([Pool(labelled.examples, 1)], photos, (96, 64), 0, compositor)
-    drawn = [crops[index] for index in range(60)]
+    drawn = [tuple(crops[index].values()) for index in range(60)]
     assert {(image.shape, mask.shape) for image, mask in drawn} == {((64, 96, 3), (64, 96))}
     assert set(np.unique([mask for _, mask in drawn])) == {0, 1, 2}
-    assert np.array_equal(crops[7][0], drawn[7][0])
+    assert np.array_equal(crops[7]["images"], drawn[7][0])
 
 
 def test_starter_learns_from_nothing_that_it_is_scored_on(data):

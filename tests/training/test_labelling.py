@@ -11,7 +11,8 @@ from deploy.inference.forms import derive_graph
 from deploy.inference.model_file import read_model
 from tests.support.running import platewatch, refusal
 from tests.support.tensorrt_rules import broken_rules
-from training.datasets.folder import read_labelled_set, read_mask
+from training.datasets.check import read_labelled_set
+from training.datasets.folder import read_mask
 from training.labelling.clusters import Cluster, Spot, read_clusters, write_clusters
 from training.labelling.teacher import upsample_along_colours
 

@@ -3,72 +3,88 @@ import os
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
 from deploy.inference.model_file import read_model
 from tests.support.colour_model import write_video
 from tests.support.running import platewatch, refusal, replay
-from tests.support.tensorrt_rules import broken_rules
 from training import trainer
-from training.datasets.crops import Crops, PhotoCache, Pool
-from training.datasets.folder import read_labelled_set
+from training.checkpoint import Checkpoint
+from training.datasets.check import read_labelled_set
+from training.datasets.crops import Crops, Pool
+from training.datasets.photo_cache import PhotoCache
 from training.drawing.meal import RenderedMeal
 from training.loss import Learner
 from training.models.catalogue import NETWORKS
+from training.schedule import Schedule
 
 
 def test_own_classes_from_photos_to_readings(own_set, tmp_path):
     out = tmp_path / "run"
     trained = platewatch(
-        "train",
-        own_set,
-        "--model",
-        "fpn",
-        "--steps",
-        150,
-        "--size",
-        "192x160",
-        "--batch-size",
-        4,
-        "--learning-rate",
-        0.003,
-        "--out",
-        out,
+        "train", own_set, *"--steps 150 --size 192x160 --batch-size 4 --learning-rate 0.003".split(), "--out", out
     )
     assert "agrees with PyTorch" in trained.stderr
-    assert {path.name for path in out.iterdir()} == {"model.onnx", "model.safetensors"}
-    for precision in (Precision.FP32, Precision.FP16):
-        assert broken_rules(derive_graph(read_model(out / "model.onnx"), (192, 160), Backend.TENSORRT, precision)) == []
+    written = {"model.onnx", "model.safetensors", "data.jpg", "curves.png", "curves.csv", "split.json"}
+    assert {path.name for path in out.iterdir()} == written
     scores = json.loads(platewatch("evaluate", out / "model.onnx", own_set, "--json", "--out", out).stdout)
     assert scores["iou"]["supper"] > 0.6
+    assert scores["trained_on"]
     assert (out / "report.html").read_text().count("<img") == 12
     video = write_video(tmp_path / "meal.avi", [RenderedMeal((192, 160)).after(0).image] * 30)
     assert list(replay(video, "--model", out / "model.onnx")[-1]["foods"]) == ["supper"]
 
 
-def test_run_that_was_cut_short_resumes(own_set, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_export_with_food_alone_keeps_plates_and_is_scored_on_what_it_did_not_see(data, tmp_path):
+    export = data / "formats" / "roboflow-yolo"
+    platewatch("train", export, "--steps", 10, "--batch-size", 2, "--out", tmp_path)
+    assert [c.name for c in read_model(tmp_path / "model.onnx").info.classes[-4:]] == [
+        "Tofu",
+        "plate",
+        "utensil",
+        "hand",
+    ]
+    scores = json.loads(platewatch("evaluate", tmp_path / "model.onnx", export, "--json", "--out", tmp_path).stdout)
+    assert (scores["photos"], scores["trained_on"]) == (3, False)
+
+
+def test_run_that_was_cut_short_ends_just_as_an_unbroken_one(own_set, tmp_path, monkeypatch):
     labelled = read_labelled_set(own_set)
-    crops = Crops([Pool(labelled.examples, 1)], PhotoCache((64, 64)), (64, 64), 0)
+    crops = Crops([Pool(labelled.examples, 1)], PhotoCache((64, 64), tmp_path / "scaled"), (64, 64), 0)
     monkeypatch.setattr(trainer, "CHECKPOINT_EVERY_S", 0)
     steps_run = []
 
     class CutShort(Learner):
-        def forward(self, images, masks):
+        def forward(self, **batch):
             steps_run.append(1)
             if len(steps_run) == 4:
                 raise KeyboardInterrupt
-            return super().forward(images, masks)
+            return super().forward(**batch)
 
-    def fit():
-        network = NETWORKS["fpn"].build(labelled.classes, pretrained=False)
-        trainer.fit(CutShort(network, labelled.classes), crops, trainer.Schedule(6, 2), tmp_path / "checkpoint", "key")
-        return network
+    def fit(key):
+        torch.manual_seed(0)
+        network = NETWORKS["segnet-d3"].build(labelled.classes, pretrained=False)
+        learner = CutShort(network, labelled.classes)
+        trainer.fit(trainer.launch(), learner, crops, Schedule(6, 2), Checkpoint(tmp_path / "checkpoint", key))
+        return network.state_dict()
 
     with pytest.raises(KeyboardInterrupt):
-        fit()
-    assert fit().laterals[0][1].num_batches_tracked == torch.tensor(6)
+        fit("one")
+    resumed = fit("one")
     assert len(steps_run) == 4 + 3
+    torch.testing.assert_close(resumed, fit("another"), rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_two_processes_learn_what_one_does_from_both_their_batches(own_set, tmp_path):
+    flags = "--model segnet-d3 --preset paper --steps 30 --size 72x64 --learning-rate 0.01".split()
+    runs = {"one": ["--batch-size", 4], "two": ["--batch-size", 2, "--devices", 2], "half": ["--batch-size", 2]}
+    heads = {}
+    for name, more in runs.items():
+        assert platewatch("train", own_set, *flags, *more, "--out", tmp_path / name).stderr.count("Wrote") == 1
+        heads[name] = load_file(tmp_path / name / "model.safetensors")["head.weight"].float()
+    assert torch.dist(heads["two"], heads["one"]) < torch.dist(heads["half"], heads["one"])
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ def usual_role(name: str) -> Role:
 
 
 def describe_class(index: int, name: str, role: Role | None = None) -> SegmentClass:
+    if not name:
+        raise UserError("A class has an empty name. Name it in the labelling tool.")
     red, green, blue = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.8, 240)  # golden steps keep hues apart
     colour = STARTER_COLOURS.get(name, (int(red), int(green), int(blue)))
     return SegmentClass(name=name, role=role or usual_role(name), colour_rgb=colour)
@@ -75,21 +77,25 @@ def read_classes(path: Path) -> list[SegmentClass]:
         raise UserError(f"{path} has a bad entry ({describe_invalid(error)}).") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (UserError, ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f'{path} is not a JSON list of names by index, such as ["background", "rice"].') from None
+    require_usable(classes, path)
+    return classes
+
+
+def require_usable(classes: Sequence[SegmentClass], path: Path) -> None:
     if not all(c.name.isprintable() for c in classes):
         raise UserError(f"{path} has a name with an unprintable character. Type it again.")
     if len({c.name.casefold() for c in classes}) < len(classes):
         raise UserError(f"{path} lists a name twice. Give each class its own.")
     if len(classes) > MAX_CLASSES:
-        raise UserError(f"{path} lists {len(classes)} classes; the limit is {MAX_CLASSES}. Merge some.")
+        raise UserError(f"{path} lists {len(classes)} classes; the limit is {MAX_CLASSES}. Merge some with --rename.")
     roles = {c.role for c in classes}
     if Role.FOOD not in roles or Role.BACKGROUND not in roles:
         raise UserError(
             f"{path} needs a food class and a background class. "
             'State a role that a name does not show: {"name": "worktop", "role": "background"}.'
         )
-    return classes
 
 
 def write_classes(path: Path, classes: Sequence[SegmentClass]) -> None:

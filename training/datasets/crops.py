@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from deploy.arrays import Array, Bgr, ClassMap, Size
-from deploy.pictures import fit_within
+from deploy.arrays import Array, Size
 from training.composites.compositor import Compositor, pick, with_channels_shuffled
 from training.datasets.augment import random_camera, random_view
+from training.datasets.class_list import UNLABELLED
 from training.datasets.folder import Example
 from training.datasets.hints import Hints
+from training.datasets.photo_cache import PhotoCache
 from training.drawing.sprite import Canvas
 
-PHOTOS_IN_MEMORY = 9000
 COMPOSITE_SHARE = 0.45
 
 
@@ -31,21 +30,31 @@ class Pool:
     any_colour: bool = False  # for photos without food: a smear of ketchup then stands for pesto too
 
 
-class PhotoCache:
-    """Decoded photos, no larger than training can use."""
+@dataclass
+class WholePhotos(Dataset[dict[str, Array]]):
+    """Epochs of photos as they are, for the paper's recipe. Padding takes a size through the poolings."""
 
-    def __init__(self, input_size: Size) -> None:
-        self.input_px = input_size[0] * input_size[1]
-        self._long_side_px = int(1.25 * max(input_size))
-        self.read = lru_cache(PHOTOS_IN_MEMORY)(self._read)
+    examples: Sequence[Example]
+    photos: PhotoCache
+    size: Size
+    multiple: int
+    seed: int
 
-    def _read(self, example: Example) -> tuple[Bgr, ClassMap]:
-        photo, mask = example.read()
-        return fit_within(photo, self._long_side_px), fit_within(mask, self._long_side_px, cv2.INTER_NEAREST_EXACT)
+    def __getitem__(self, index: int) -> dict[str, Array]:
+        epoch, place = divmod(index, len(self.examples))
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples))
+        photo, mask = self.photos.read(self.examples[order[place]])
+        padding = (0, -self.size[1] % self.multiple, 0, -self.size[0] % self.multiple)
+        photo = cv2.resize(photo, self.size, interpolation=cv2.INTER_AREA)
+        mask = cv2.resize(mask, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return {
+            "images": cv2.copyMakeBorder(photo, *padding, cv2.BORDER_REFLECT),
+            "masks": cv2.copyMakeBorder(mask, *padding, cv2.BORDER_CONSTANT, value=UNLABELLED),
+        }
 
 
 @dataclass
-class Crops(Dataset[tuple[Array, ...]]):
+class Crops(Dataset[dict[str, Array]]):
     """Crop number `index` depends on the seed alone, so a resumed run goes on with the same stream."""
 
     pools: Sequence[Pool]
@@ -55,8 +64,7 @@ class Crops(Dataset[tuple[Array, ...]]):
     compositor: Compositor | None = None
     hints: Hints | None = None
 
-    def __getitem__(self, index: int) -> tuple[Array, ...]:
-        """An image and its mask, and with hints their vectors."""
+    def __getitem__(self, index: int) -> dict[str, Array]:
         rng = np.random.default_rng([self.seed, index])
         if self.compositor and rng.random() < COMPOSITE_SHARE:
             canvas = self.compositor.scene(rng, self.size)
@@ -66,8 +74,10 @@ class Crops(Dataset[tuple[Array, ...]]):
                 self.compositor.serve_on_bare_plate(rng, canvas)
             if self.compositor and rng.random() < 0.3:
                 self.compositor.add_obstacles(rng, canvas)
-        crop = (random_camera(rng, canvas.image), canvas.labels)
-        return (*crop, self.hints.vectors(canvas.hints)) if self.hints and canvas.hints is not None else crop
+        crop = {"images": random_camera(rng, canvas.image), "masks": canvas.labels}
+        if self.hints and canvas.hints is not None:
+            crop["hints"] = self.hints.vectors(canvas.hints)
+        return crop
 
     def _real(self, rng: Generator) -> Canvas:
         weights = np.array([pool.weight for pool in self.pools])

@@ -7,18 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap
-from deploy.errors import UserError
+from deploy.arrays import Array, Bgr, ClassMap
 from deploy.inference.classes import SegmentClass
-from deploy.photos import list_photos, open_image, read_photo, require_distinct_names
+from deploy.photos import open_image, read_photo
 from deploy.pictures import write_class_map
-from deploy.progress import with_progress
-from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, read_classes, write_classes
-
-PROBLEMS_SHOWN = 20
+from training.datasets.class_list import write_classes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Example:
     photo: Path
     mask: Path
@@ -29,58 +25,24 @@ class Example:
 
 @dataclass(frozen=True)
 class LabelledSet:
+    folder: Path
+    format: str
     classes: list[SegmentClass]
     examples: list[Example]
+    meals: list[int]  # a number for each example
+    pixels: Array  # by mask value
 
 
 def read_mask(path: Path) -> ClassMap:
     with open_image(path) as image:
-        mask = np.asarray(image)  # a palette's indices come through unchanged
-    if mask.ndim != 2 or mask.max() > 255:
-        raise UserError(f"{path} does not hold class indices. Save it as a palette or 8-bit grey PNG.")
-    return mask.astype(np.uint8)
+        return np.asarray(image).astype(np.uint8, copy=False)  # a palette's indices come through unchanged
 
 
-def read_labelled_set(folder: Path, default_classes: Sequence[SegmentClass] = STARTER_CLASSES) -> LabelledSet:
-    """Pair photos with masks by name. Every problem in the folder is reported at once."""
-    if not (folder / "images").is_dir() or not (folder / "masks").is_dir():
-        raise UserError(f"{folder} is not a data set: it needs the folders images/ and masks/.")
-    class_file = folder / "classes.json"
-    classes = read_classes(class_file) if class_file.exists() else list(default_classes)
-    masks = {path.stem.casefold(): path for path in list_photos(folder / "masks")}
-    photos = list_photos(folder / "images")
-    require_distinct_names(photos)
-    examples, problems = [], []
-    for photo in with_progress(photos, f"Checking {folder.name}"):
-        try:
-            if photo.stem.casefold() not in masks:
-                raise UserError(f"{photo} has no mask. Add masks/{photo.stem}.png or remove the photo.")
-            examples.append(_checked(Example(photo, masks[photo.stem.casefold()]), len(classes)))
-        except UserError as problem:
-            problems.append(str(problem))
-    if problems:
-        more = [f"... and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
-        raise UserError("\n  ".join([f"{folder} cannot be used:", *problems[:PROBLEMS_SHOWN], *more]))
-    return LabelledSet(classes, examples)
-
-
-def read_labelled_sets(folders: Sequence[Path]) -> list[LabelledSet]:
-    sets = [read_labelled_set(folder) for folder in folders]
-    for folder, labelled in zip(folders, sets, strict=True):
-        if labelled.classes != sets[0].classes:
-            raise UserError(f"{folder} and {folders[0]} have different classes. Give them the same classes.json.")
-    return sets
-
-
-def _checked(example: Example, class_count: int) -> Example:
-    photo, mask = example.read()
-    if photo.shape[:2] != mask.shape:
-        sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (mask, photo)]
-        raise UserError(f"{example.mask} is {sizes[0]} but its photo, turned upright, is {sizes[1]}.")
-    unknown = np.flatnonzero(np.bincount(mask.ravel(), minlength=256)[class_count:NOT_FOOD]) + class_count
-    if unknown.size:
-        raise UserError(f"{example.mask} holds index {unknown[0]}, but classes.json ends at {class_count - 1}.")
-    return example
+def spread(examples: Sequence[Example], count: int) -> list[Example]:
+    """At most so many, from all over the set."""
+    return (
+        [examples[index * len(examples) // count] for index in range(count)] if len(examples) > count else [*examples]
+    )
 
 
 def start_labelled_set(folder: Path, classes: Sequence[SegmentClass]) -> None:

@@ -4,7 +4,6 @@ A cluster is stored as a few spots in photos, not as a vector: the file stays re
 """
 
 import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +20,7 @@ from deploy.inference.classes import SegmentClass
 from deploy.photos import read_photo, write_photo
 from deploy.pictures import contact_sheet
 from deploy.progress import with_progress
+from deploy.spreadsheets import read_table
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED
 from training.labelling.features import PatchFeatures
 
@@ -139,25 +139,8 @@ def write_clusters(path: Path, clusters: Sequence[Cluster], photo_root: Path) ->
 
 
 def read_clusters(path: Path, photo_root: Path) -> list[Cluster]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    for start, line in enumerate(lines):  # a title may stand above the header
-        for separator in ",;\t":
-            header = [cell.strip().casefold() for cell in next(csv.reader([line], delimiter=separator), [])]
-            if "name" in header and "spots" in header:
-                rows = csv.DictReader(
-                    io.StringIO("\n".join(lines[start + 1 :])), header, restval="", delimiter=separator
-                )
-                return [
-                    Cluster([parse_spot(text, photo_root) for text in row["spots"].split("|")], row["name"].strip())
-                    for row in rows
-                    if row["spots"].strip() and row["spots"].strip().casefold() != "spots"
-                ]
-    raise UserError(f"{path} needs the columns `name` and `spots`. Start from the file that --clusters writes.")
+    rows = [row for row in read_table(path, {"name": [], "spots": []}) if row["spots"]]
+    return [Cluster([parse_spot(text, photo_root) for text in row["spots"].split("|")], row["name"]) for row in rows]
 
 
 def parse_spot(text: str, photo_root: Path) -> Spot:

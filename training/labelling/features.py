@@ -7,13 +7,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch import nn
 
 from deploy.arrays import Array, Bgr
 from deploy.files import cache_folder, replacing
 from deploy.photos import read_photo
+from training.models.network import timm_model
 from training.models.normalise import Normalise
 from training.precision import best_device, has_fast_bfloat16
 
@@ -32,7 +32,7 @@ class PatchFeatures:
 
     @cached_property
     def _backbone(self) -> nn.Module:
-        backbone = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True)
+        backbone = timm_model(BACKBONE, True, dynamic_img_size=True)
         return backbone.eval().to(self._device, self._dtype)
 
     def of_file(self, photo: Path) -> Array:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from deploy.errors import UserError
 from deploy.inference.classes import Role, SegmentClass, role_table
-from deploy.photos import list_photos, read_photo, require_distinct_names, write_photo
-from deploy.pictures import contact_sheet, fit_within, overlay, with_legend
+from deploy.photos import list_photos, read_photo, require_distinct_names
 from deploy.progress import console, with_progress
+from training.datasets.check import read_labelled_sets
 from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, UNLABELLED, food_table, read_classes
-from training.datasets.folder import Example, LabelledSet, add_example, read_labelled_sets, start_labelled_set
+from training.datasets.folder import LabelledSet, add_example, start_labelled_set
+from training.datasets.overview import write_sheet
 from training.labelling import clusters as clustering
 from training.labelling.features import PatchFeatures
 from training.labelling.lessons import Lessons, joined, lessons_from_clusters, lessons_from_mask
@@ -21,7 +21,6 @@ from training.labelling.teacher_file import export_teacher
 
 CLUSTER_FILE, SHEET_FILE = "clusters.csv", "labels.jpg"
 PATCHES_PER_SET = 300_000
-SHEET_PHOTOS, SHEET_CELL = 24, (320, 240)
 
 
 def propose_clusters(images: Path, out: Path, count: int, like: Sequence[str]) -> None:
@@ -61,7 +60,7 @@ def label_folder(images: Path, out: Path, mask_sets: Sequence[Path], class_file:
         add_example(out, path, teacher.label(features.of_file(path), read_photo(path)), classes)
         for path in with_progress(photos, "Labelling")
     ]
-    _write_sheet(out / SHEET_FILE, examples, classes)
+    write_sheet(out / SHEET_FILE, examples, classes)
     console.print(f"Wrote {len(examples)} model-labelled masks to {out}. Judge them by {out / SHEET_FILE}.")
     if export:
         export_teacher(teacher, out / "teacher.onnx", [read_photo(path) for path in photos[:2]])
@@ -85,12 +84,3 @@ def _require_both_sides(lessons: Sequence[Lessons], classes: Sequence[SegmentCla
             "The teacher needs examples of food and of things that are not food. Give a few masks with --masks DATA, "
             f"or run with --clusters 100 and fill in the names in {out / CLUSTER_FILE}."
         )
-
-
-def _write_sheet(path: Path, examples: Sequence[Example], classes: Sequence[SegmentClass]) -> None:
-    pictures = []
-    for example in examples[:: -(-len(examples) // SHEET_PHOTOS)]:
-        photo, mask = example.read()
-        mask = fit_within(mask, SHEET_CELL[0], cv2.INTER_NEAREST_EXACT)
-        pictures.append(with_legend(overlay(fit_within(photo, SHEET_CELL[0]), mask, classes), mask, classes))
-    write_photo(path, contact_sheet(pictures, 4, SHEET_CELL))

@@ -3,45 +3,44 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import timm
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from deploy.arrays import Bgr
 from deploy.inference.model_file import ModelInfo, ResizeRule
 from deploy.progress import console
-from training.export import OUTPUTS, write_model
+from training.export import write_model
 from training.labelling.features import BACKBONE, CHANNELS, PATCH_PX
 from training.labelling.teacher import PX_PER_PATCH, Teacher
-from training.models.normalise import Normalise
+from training.models.network import Maps, Network, timm_model
 
 ROWS, COLUMNS = 28, 38  # every frame is squeezed to this grid, since the backbone's positions are fixed in the graph
-STRIDE = 2
 
 
-class TeacherNetwork(nn.Module):
+class TeacherNetwork(Network):
+    stride = 2
+
     def __init__(self, teacher: Teacher) -> None:
         super().__init__()
         self.teacher = teacher
-        self.normalise = Normalise()
-        self.backbone = timm.create_model(BACKBONE, pretrained=True, img_size=(ROWS * PATCH_PX, COLUMNS * PATCH_PX))
+        self.backbone = timm_model(BACKBONE, True, img_size=(ROWS * PATCH_PX, COLUMNS * PATCH_PX))
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor) -> Maps:
         pixels = image.float().permute(0, 3, 1, 2)
         large, guide = (
             F.interpolate(pixels, (ROWS * px, COLUMNS * px), mode="bilinear") for px in (PATCH_PX, PX_PER_PATCH)
         )
         tokens = self.backbone.forward_features(self.normalise(large.permute(0, 2, 3, 1)))  # type: ignore[operator]
         probabilities = self.teacher(tokens[0, -ROWS * COLUMNS :].reshape(ROWS, COLUMNS, CHANNELS), guide[0])
-        size = (image.shape[1] // STRIDE, image.shape[2] // STRIDE)
-        return (F.interpolate(probabilities[None], size, mode="bilinear") + 1e-4).log()
+        size = (image.shape[1] // self.stride, image.shape[2] // self.stride)
+        return {"scores": (F.interpolate(probabilities[None], size, mode="bilinear") + 1e-4).log()}
 
 
 def export_teacher(teacher: Teacher, path: Path, photos: Sequence[Bgr]) -> None:
     network = TeacherNetwork(teacher).eval()
     info = ModelInfo(
         classes=teacher.classes,
-        strides=dict.fromkeys(OUTPUTS, STRIDE),
+        strides={},
         resize=ResizeRule(width=512, height=384),
         network={"name": "teacher", "backbone": BACKBONE},
     )

@@ -1,38 +1,82 @@
-"""The networks that can be trained, by name."""
+"""The networks that can be trained, by name, and how one takes over the weights of a model file."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
-from training.models.fpn import LightFpn
+from deploy.inference.model_file import read_model
+from training.models.fpn import Fpn
+from training.models.light_fpn import LightFpn
+from training.models.network import Network
+from training.models.segnet import LAYOUTS, SegNet
+
+VGG16 = "vgg16.tv_in1k"
 
 
 class NetworkSpec(BaseModel):
     """Stored in the model file, so that the network can be rebuilt around its weights."""
 
     name: str
-    backbone: str
-    widths: list[int]  # of the pyramid's levels, finest first
+    backbone: str | None = None  # a timm model
+    widths: list[int] = []  # of a pyramid's levels, finest first
 
-    def build(self, classes: Sequence[SegmentClass], pretrained: bool) -> LightFpn:
-        try:
-            return LightFpn(classes, self.backbone, self.widths, pretrained)
-        except OSError as error:
-            raise UserError(
-                f"The pretrained backbone {self.backbone} cannot be fetched from huggingface.co ({error}). "
-                "Connect once, or start from the starter model with --start starter."
-            ) from None
+    def build(self, classes: Sequence[SegmentClass], pretrained: bool) -> Network:
+        if self.name in LAYOUTS:
+            return SegNet(LAYOUTS[self.name], len(classes), self.backbone if pretrained else None)
+        assert self.backbone
+        if self.name == "fpn-paper":
+            return Fpn(len(classes), self.backbone, self.widths[0], pretrained)
+        return LightFpn(classes, self.backbone, self.widths, pretrained)
 
 
 NETWORKS = {
     spec.name: spec
-    for spec in [NetworkSpec(name="fpn", backbone="mobilenetv4_conv_small.e2400_r224_in1k", widths=[32, 48, 96, 96])]
+    for spec in [
+        NetworkSpec(name="fpn", backbone="mobilenetv4_conv_small.e2400_r224_in1k", widths=[32, 48, 96, 96]),
+        NetworkSpec(name="fpn-paper", backbone="resnet50.a1_in1k", widths=[256] * 4),
+        *(NetworkSpec(name=name, backbone=VGG16 if name == "segnet-vgg16" else None) for name in LAYOUTS),
+    ]
 }
 
 
-def network_named(name: str) -> NetworkSpec:
-    if name.casefold() not in NETWORKS:
+def network_named(name: str, backbone: str | None = None) -> NetworkSpec:
+    spec = NETWORKS.get(name.casefold())
+    if spec is None:
         raise UserError(f"There is no network named {name!r}. Choose from: {', '.join(NETWORKS)}.")
-    return NETWORKS[name.casefold()]
+    if backbone and not spec.widths:
+        raise UserError(f"{spec.name} has an encoder of its own. --backbone is for fpn and fpn-paper.")
+    return spec.model_copy(update={"backbone": backbone or spec.backbone})
+
+
+def network_of(model: Path) -> NetworkSpec:
+    try:
+        spec = NetworkSpec.model_validate(read_model(model).info.network)
+    except ValidationError:
+        spec = None
+    if spec is None or spec.name not in NETWORKS:
+        raise UserError(f"{model} holds no network that can be trained. Use one that `platewatch train` wrote.")
+    return spec
+
+
+def load_network(model: Path, classes: Sequence[SegmentClass] | None = None) -> Network:
+    """A model's network with its weights. Other `classes` are matched by name, and new ones start untrained."""
+    old_classes, weights_path = read_model(model).info.classes, model.with_suffix(".safetensors")
+    network = network_of(model).build(classes or old_classes, pretrained=False)
+    old_rows = network.head_rows(old_classes)
+    try:
+        weights = load_file(weights_path)
+        for head, rows in network.head_rows(classes or old_classes).items():
+            for key, fresh in network.get_submodule(head).state_dict(prefix=f"{head}.").items():
+                for index, name in enumerate(rows):
+                    if name in old_rows[head]:
+                        fresh[index] = weights[key][old_rows[head].index(name)]
+                weights[key] = fresh
+        network.load_state_dict({key: weights[key] for key in network.state_dict()})
+    except (OSError, SafetensorError, KeyError, IndexError, RuntimeError) as error:
+        raise UserError(f"Training {model} further needs its own {weights_path} beside it: {error}") from None
+    return network

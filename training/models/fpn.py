@@ -1,87 +1,54 @@
-"""A light Feature Pyramid Network (Lin et al., 2017): narrow, with depthwise convolutions, on a timm backbone."""
+"""The Feature Pyramid Network as in its paper (Lin et al., 2017), on a timm backbone."""
 
-import logging
-from collections.abc import Sequence
-from itertools import pairwise
-
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.inference.classes import Role, SegmentClass
-from training.models.normalise import Normalise
+from deploy.errors import UserError
+from training.models.network import Maps, Network, timm_model
 
 PYRAMID_STRIDES = (4, 8, 16, 32)
-CONTEXT_LEVEL = 2
-ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it
+HEAD_CHANNELS = 128
 
 
-def _pointwise(channels_in: int, channels_out: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(channels_in, channels_out, 1, bias=False), nn.BatchNorm2d(channels_out))
+def pyramid_backbone(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    """A backbone that gives its maps at the pyramid's strides, and their channels."""
+    backbone = timm_model(name, pretrained, features_only=True, out_indices=tuple(range(-len(PYRAMID_STRIDES), 0)))
+    try:
+        with torch.no_grad():
+            shapes = [maps.shape for maps in backbone.eval()(torch.zeros(1, 3, 64, 96))]
+    except (AssertionError, RuntimeError):
+        shapes = []
+    if [shape[2:] for shape in shapes] != [(64 // stride, 96 // stride) for stride in PYRAMID_STRIDES]:
+        raise UserError(
+            f"{name} does not give maps at strides 4 to 32 for any input size, which a pyramid needs. "
+            "Take a convolutional backbone, such as resnet18.a1_in1k."
+        )
+    return backbone.train(), [shape[1] for shape in shapes]
 
 
-def _separable(channels: int, kernel: int) -> nn.Sequential:
-    depthwise = nn.Conv2d(channels, channels, kernel, padding=kernel // 2, groups=channels, bias=False)
-    return nn.Sequential(depthwise, nn.BatchNorm2d(channels), nn.ReLU(), *_pointwise(channels, channels), nn.ReLU())
-
-
-class LightFpn(nn.Module):
-    """NxHxWx3 BGR to class scores at a quarter of the size.
-
-    Where food is comes from the finest level. Which group it is comes from a coarse one, which sees a whole portion:
-    from the finest, groups follow specks of colour and break up within one dish.
-    """
+class Fpn(Network):
+    """One head is shared by the levels, and their scores are added up at the finest."""
 
     stride = PYRAMID_STRIDES[0]
-    class_order: Tensor
 
-    def __init__(self, classes: Sequence[SegmentClass], backbone: str, widths: Sequence[int], pretrained: bool) -> None:
+    def __init__(self, class_count: int, backbone: str, width: int, pretrained: bool) -> None:
         super().__init__()
-        logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the backbone's classifier goes unused
-        self.normalise: nn.Module = Normalise()
-        levels = range(-len(PYRAMID_STRIDES), 0)
-        self.backbone = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=levels)
-        sources = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
-        self.laterals = nn.ModuleList(map(_pointwise, sources, widths))
-        self.narrowings = nn.ModuleList(
-            _pointwise(coarse, fine) if coarse != fine else nn.Identity() for fine, coarse in pairwise(widths)
-        )
-        self.merges = nn.ModuleList(
-            _separable(width, 3 if level < CONTEXT_LEVEL else 5) for level, width in enumerate(widths)
-        )
-        self.context_channels = widths[CONTEXT_LEVEL]
-        rows = self.head_rows(classes)
-        self.kinds = nn.Conv2d(widths[0], len(rows["kinds"]), 1)
-        self.groups = nn.Conv2d(self.context_channels, len(rows["groups"]), 1)
-        joined = rows["kinds"][:-1] + rows["groups"]
-        self.register_buffer(
-            "class_order", torch.tensor([joined.index(c.name.casefold()) for c in classes]), persistent=False
-        )
+        self.backbone, sources = pyramid_backbone(backbone, pretrained)
+        self.laterals = nn.ModuleList(nn.Conv2d(channels, width, 1) for channels in sources)
+        self.finishes = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in sources)
+        self.shared = nn.Conv2d(width, HEAD_CHANNELS, 3, padding=1)
+        self.head = nn.Conv2d(HEAD_CHANNELS, class_count, 1)
 
-    @staticmethod
-    def head_rows(classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
-        """What each row of the two heads stands for."""
-        groups = [c.name.casefold() for c in classes if c.role is Role.FOOD]
-        return {"kinds": [*(c.name.casefold() for c in classes if c.role is not Role.FOOD), ANY_FOOD], "groups": groups}
-
-    @torch.no_grad()
-    def shift_odds_of_food(self, log_odds: float) -> None:
-        assert self.kinds.bias is not None
-        self.kinds.bias[-1] += log_odds
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.scores_and_context(images)[0]
-
-    def scores_and_context(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> Maps:
         maps = self.backbone(self.normalise(images))
-        merged = [self.merges[-1](self.laterals[-1](maps[-1]))]
+        merged = self.laterals[-1](maps[-1])
+        scores = self._scores(merged, -1)
         for level in reversed(range(len(maps) - 1)):
-            from_above = F.interpolate(self.narrowings[level](merged[0]), scale_factor=2.0)
-            merged.insert(0, self.merges[level](self.laterals[level](maps[level]) + from_above))
-        kinds, context = self.kinds(merged[0]).float(), merged[CONTEXT_LEVEL]
-        groups = F.interpolate(self.groups(context).float(), scale_factor=2.0**CONTEXT_LEVEL, mode="bilinear")
-        # Training wants probabilities that add up. In use, doubt between groups must not count against food itself.
-        groups = groups - (groups.logsumexp(dim=1, keepdim=True) if self.training else groups.amax(dim=1, keepdim=True))
-        scores = torch.cat([kinds[:, :-1], kinds[:, -1:] + groups], dim=1)
-        return scores.index_select(1, self.class_order), context
+            merged = self.laterals[level](maps[level]) + F.interpolate(merged, scale_factor=2.0)
+            scores = self._scores(merged, level) + F.interpolate(scores, scale_factor=2.0, mode="bilinear")
+        return {"scores": scores}
+
+    def _scores(self, merged: Tensor, level: int) -> Tensor:
+        scores: Tensor = self.head(self.shared(self.finishes[level](merged)).relu())
+        return scores.float()

@@ -22,11 +22,14 @@ from training.export import export_network
 from training.labelling.features import PatchFeatures
 from training.labelling.teacher import Teacher
 from training.labelling.teacher_file import export_teacher
-from training.models.catalogue import NETWORKS
+from training.models.catalogue import NETWORKS, load_network
+from training.models.light_fpn import LightFpn
+from training.schedule import Schedule
+from training.start import Start
 from training.starter.masks import first_teacher, label_sources, second_teacher
 from training.starter.sources import HANDS, SOURCES
 from training.train import TrainingRun, train
-from training.trainer import Schedule
+from training.trainer import launch
 
 INPUT_SIZE = (512, 384)
 FOOD_LOG_ODDS = -0.5  # training crops hold far more food than a station's view does, which makes the model too ready
@@ -43,6 +46,7 @@ STAGES = [
     Stage(Schedule(steps=9000, learning_rate=1.2e-3, hold=0.5, final=0.3)),
     Stage(Schedule(steps=2500, learning_rate=7e-4, hold=0.5, final=0.5)),
     Stage(Schedule(steps=6800, batch_size=8, learning_rate=6e-4, hold=0.1), crop_px=384),
+    Stage(Schedule(steps=5600, batch_size=8, learning_rate=5e-4, hold=0.15), crop_px=384),
 ]
 
 
@@ -54,26 +58,26 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
         if not (folder / "model.onnx").exists():
             console.print(f"Training stage {number} of {len(stages)}")
             run = TrainingRun(
-                NETWORKS["fpn"],
+                Start(NETWORKS["fpn"], model),
                 STARTER_CLASSES,
                 _pools(data, out / "labels-2"),
                 INPUT_SIZE,
                 stage.schedule,
-                start=model,
+                cut_out_of=sum(len(source.photos(data)) for source in SOURCES.values()),
                 hands=_hands(data),
                 distils=True,
                 crop_px=stage.crop_px,
                 seed=number,
             )
-            train(run, folder)
+            train(run, folder, launch())
         model = folder / "model.onnx"
     assert model is not None
     return finish(model, _calibration_photos(data), out / "starter.onnx")
 
 
 def finish(model: Path, photos: Sequence[Bgr], path: Path) -> Path:
-    network = NETWORKS["fpn"].build(STARTER_CLASSES, pretrained=False)
-    network.load_state_dict(load_file(model.with_suffix(".safetensors")))
+    network = load_network(model)
+    assert isinstance(network, LightFpn)
     network.shift_odds_of_food(FOOD_LOG_ODDS)
     export_network(network, read_model(model).info, path, photos[:3])
     calibrate_file(path, photos, path)

@@ -1,0 +1,120 @@
+"""Layouts with one mask file a photo: our own folder, Pascal VOC and CVAT, and FoodSeg103."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from deploy.arrays import ClassMap, Size
+from deploy.errors import UserError
+from deploy.inference.classes import SegmentClass
+from deploy.photo_index import PhotoIndex, files_under, photos_among
+from deploy.photos import open_image
+from deploy.spreadsheets import read_text
+from training.datasets.class_list import NOT_FOOD, UNLABELLED, read_classes
+from training.datasets.formats.export import Export, Item
+
+Colours = dict[int, int]  # from 0xRRGGBB to a name's number
+
+LAYOUTS = {
+    "masks": ("images", "masks"),
+    "VOC": ("JPEGImages", "SegmentationClass"),
+    "FoodSeg103": ("Images/img_dir", "Images/ann_dir"),
+}
+FOODSEG103_GROUPS = Path(__file__).with_name("foodseg103.csv")
+VOC_VOID = 0xE0E0C0
+
+
+def read_mask_layout(folder: Path, default_classes: Sequence[SegmentClass]) -> Export | None:
+    for name, parts in LAYOUTS.items():
+        photo_folder, mask_folder = (_inside(folder, part) for part in parts)
+        if photo_folder and mask_folder:
+            export, colours = _described(name, folder, default_classes)
+            _pair(export, photo_folder, mask_folder, colours)
+            return export
+    return None
+
+
+def _inside(folder: Path, path: str) -> Path | None:
+    for part in path.casefold().split("/"):
+        found = [child for child in folder.iterdir() if child.name.casefold() == part] if folder.is_dir() else []
+        if not found:
+            return None
+        folder = found[0]
+    return folder
+
+
+def _described(layout: str, folder: Path, default_classes: Sequence[SegmentClass]) -> tuple[Export, Colours | None]:
+    if path := _inside(folder, "labelmap.txt"):
+        entries = _entries(path, r"(.+?)\s*:\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(?::.*)?", "rice:255,0,0::")
+        colours = {int(r) << 16 | int(g) << 8 | int(b): number for number, (_, r, g, b) in enumerate(entries)}
+        if len(colours) < len(entries):
+            raise UserError(f"{path} gives two classes one colour, so its masks cannot tell them apart.")
+        return Export(layout, [entry[0] for entry in entries]), colours
+    if path := _inside(folder, "category_id.txt"):
+        names = {int(number): name for number, name in _entries(path, r"(\d+)\s+(.+)", "66 rice")}
+        if sorted(names) != list(range(len(names))):
+            raise UserError(f"{path} does not number its classes from 0 without a gap.")
+        return Export(layout, [names[number] for number in sorted(names)], renaming=FOODSEG103_GROUPS), None
+    if path := _inside(folder, "class_names.txt"):
+        return Export(layout, [name for (name,) in _entries(path, "(.+)", "rice")]), None
+    path = _inside(folder, "classes.json")
+    if path is None and layout != "masks":
+        raise UserError(f"{folder} does not name its classes. Add labelmap.txt, category_id.txt or classes.json.")
+    classes = read_classes(path) if path else list(default_classes)
+    return Export(layout, [segment_class.name for segment_class in classes], classes=classes), None
+
+
+def _entries(path: Path, pattern: str, example: str) -> list[tuple[str, ...]]:
+    entries = []
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+        if line and not line.startswith("#"):
+            if not (entry := re.fullmatch(pattern, line[:200])):
+                raise UserError(f"{path}, line {number} is not a class. Write it like this: {example}")
+            entries.append(entry.groups())
+    return entries
+
+
+def _pair(export: Export, photo_folder: Path, mask_folder: Path, colours: Colours | None) -> None:
+    masks, paired = PhotoIndex(photos_among(files_under(mask_folder))), {}
+    for photo in photos_among(files_under(photo_folder)):
+        try:
+            mask = masks.find(photo.relative_to(photo_folder).with_suffix(".png").as_posix())
+            if mask in paired:
+                raise UserError(f"{paired[mask]} and {photo} have the same name, so they share one mask. Rename one.")
+            if mask:
+                paired[mask] = photo
+                export.items.append(Item(photo, mask, partial(_draw, mask, colours)))
+            else:  # VOC keeps the photos of its other tasks in the same folder
+                (export.left_out if export.format == "VOC" else export.problems).append(f"{photo} has no mask.")
+        except UserError as problem:
+            export.problems.append(str(problem))
+    export.left_out += [f"{mask} has no photo." for mask in masks.photos if mask not in paired]
+
+
+def _draw(path: Path, colours: Colours | None, _size: Size, labels: Sequence[int]) -> ClassMap:
+    with open_image(path) as image:
+        is_colour = len(image.getbands()) >= 3 or (image.mode == "P" and colours is not None)
+        values = np.asarray(image.convert("RGB") if is_colour else image)  # a palette's indices come through unchanged
+    if is_colour and colours is not None:
+        return _by_colour(values, colours, labels)
+    if is_colour and (values != values[..., :1]).any():
+        raise ValueError("it holds colours, not class indices; name them in labelmap.txt, as in rice:255,0,0")
+    indices = (values[..., 0] if values.ndim == 3 else values).astype(np.uint16, copy=False)
+    present = np.flatnonzero(np.bincount(indices.ravel()))
+    if unknown := [int(index) for index in present if index >= len(labels) and not NOT_FOOD <= index <= UNLABELLED]:
+        raise ValueError(f"it holds index {unknown[0]}, but the classes end at {len(labels) - 1}")
+    return np.array([*labels, *range(len(labels), 256)], np.uint8).take(indices)
+
+
+def _by_colour(rgb: ClassMap, colours: Colours, labels: Sequence[int]) -> ClassMap:
+    packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    mask, known = np.full(packed.shape, UNLABELLED, np.uint8), packed == VOC_VOID
+    for colour, number in colours.items():
+        mask[matching := packed == colour] = labels[number]
+        known |= matching
+    if not known.all():
+        raise ValueError(f"it holds the colour {','.join(map(str, rgb[~known][0]))}, which labelmap.txt lacks")
+    return mask

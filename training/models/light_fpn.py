@@ -1,0 +1,82 @@
+"""A light Feature Pyramid Network (Lin et al., 2017): narrow, with depthwise convolutions, on a timm backbone."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from deploy.inference.classes import Role, SegmentClass
+from training.models.fpn import PYRAMID_STRIDES, pyramid_backbone
+from training.models.network import Maps, Network
+from training.models.normalise import fold_into_stem
+
+CONTEXT_LEVEL = 2
+ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it
+
+
+def _pointwise(channels_in: int, channels_out: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels_in, channels_out, 1, bias=False), nn.BatchNorm2d(channels_out))
+
+
+def _separable(channels: int, kernel: int) -> nn.Sequential:
+    depthwise = nn.Conv2d(channels, channels, kernel, padding=kernel // 2, groups=channels, bias=False)
+    return nn.Sequential(depthwise, nn.BatchNorm2d(channels), nn.ReLU(), *_pointwise(channels, channels), nn.ReLU())
+
+
+class LightFpn(Network):
+    """Beside the scores it gives `context`, the coarse level, and `detail`, the finest, for later heads to read.
+
+    Where food is comes from the finest level. Which group it is comes from a coarse one, which sees a whole portion:
+    from the finest, groups follow specks of colour and break up within one dish.
+    """
+
+    stride = PYRAMID_STRIDES[0]
+    class_order: Tensor
+
+    def __init__(self, classes: Sequence[SegmentClass], backbone: str, widths: Sequence[int], pretrained: bool) -> None:
+        super().__init__()
+        self.backbone, sources = pyramid_backbone(backbone, pretrained)
+        self.laterals = nn.ModuleList(map(_pointwise, sources, widths))
+        self.narrowings = nn.ModuleList(
+            _pointwise(coarse, fine) if coarse != fine else nn.Identity() for fine, coarse in pairwise(widths)
+        )
+        self.merges = nn.ModuleList(
+            _separable(width, 3 if level < CONTEXT_LEVEL else 5) for level, width in enumerate(widths)
+        )
+        self.context_channels = widths[CONTEXT_LEVEL]
+        rows = self.head_rows(classes)
+        self.kinds = nn.Conv2d(widths[0], len(rows["kinds"]), 1)
+        self.groups = nn.Conv2d(self.context_channels, len(rows["groups"]), 1)
+        joined = rows["kinds"][:-1] + rows["groups"]
+        self.register_buffer(
+            "class_order", torch.tensor([joined.index(c.name.casefold()) for c in classes]), persistent=False
+        )
+
+    def head_rows(self, classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
+        groups = [c.name.casefold() for c in classes if c.role is Role.FOOD]
+        return {"kinds": [*(c.name.casefold() for c in classes if c.role is not Role.FOOD), ANY_FOOD], "groups": groups}
+
+    @torch.no_grad()
+    def shift_odds_of_food(self, log_odds: float) -> None:
+        assert self.kinds.bias is not None
+        self.kinds.bias[-1] += log_odds
+
+    def for_export(self) -> Network:
+        network = super().for_export()
+        network.normalise = fold_into_stem(network.get_submodule("backbone"))
+        return network
+
+    def forward(self, images: Tensor) -> Maps:
+        maps = self.backbone(self.normalise(images))
+        merged = [self.merges[-1](self.laterals[-1](maps[-1]))]
+        for level in reversed(range(len(maps) - 1)):
+            from_above = F.interpolate(self.narrowings[level](merged[0]), scale_factor=2.0)
+            merged.insert(0, self.merges[level](self.laterals[level](maps[level]) + from_above))
+        kinds, context = self.kinds(merged[0]).float(), merged[CONTEXT_LEVEL]
+        groups = F.interpolate(self.groups(context).float(), scale_factor=2.0**CONTEXT_LEVEL, mode="bilinear")
+        # Training wants probabilities that add up. In use, doubt between groups must not count against food itself.
+        groups = groups - (groups.logsumexp(dim=1, keepdim=True) if self.training else groups.amax(dim=1, keepdim=True))
+        scores = torch.cat([kinds[:, :-1], kinds[:, -1:] + groups], dim=1)
+        return {"scores": scores.index_select(1, self.class_order), "context": context, "detail": merged[0]}

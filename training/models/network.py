@@ -1,0 +1,49 @@
+"""What the trainer and the exporter ask of every network."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from deploy.errors import UserError
+from deploy.inference.classes import SegmentClass
+from training.models.normalise import Normalise
+
+Maps = dict[str, Tensor]
+
+
+class WeightsOutOfReach(UserError):
+    pass
+
+
+class Network(nn.Module):
+    """NxHxWx3 BGR, with sides that are multiples of 32, to maps by name. `scores` has a channel for each class."""
+
+    stride: int
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.normalise: nn.Module = Normalise()
+
+    def head_rows(self, classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
+        """For each layer that has a row for each class, what its rows stand for."""
+        return {"head": [segment_class.name.casefold() for segment_class in classes]}
+
+    def for_export(self) -> "Network":
+        """A copy that computes the same, in the form that runtimes like best."""
+        return copy.deepcopy(self)
+
+
+def timm_model(name: str, pretrained: bool, **options: Any) -> nn.Module:
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier goes unused
+    if not timm.is_model(name):
+        raise UserError(f"timm has no backbone named {name!r}. See https://huggingface.co/timm for their names.")
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except OSError:
+        raise WeightsOutOfReach(f"The pretrained weights of {name} cannot be fetched from huggingface.co.") from None
+    except (RuntimeError, TypeError, IndexError, AssertionError) as error:
+        raise UserError(f"{name} cannot be used as a backbone: {error}") from None

@@ -1,0 +1,83 @@
+"""`platewatch train`: check, split, train, and score on what was held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from deploy.arrays import Size
+from deploy.inference.classes import Role, indices_with_role
+from deploy.progress import console
+from training.datasets.completing import Completer, missing_tableware
+from training.datasets.crops import Pool
+from training.datasets.folder import LabelledSet
+from training.datasets.overview import show_sets
+from training.datasets.split import MEALS_FILE, MIN_PHOTOS, split_by_meal, write_split
+from training.evaluation import score_examples
+from training.report import print_scores, write_report
+from training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
+from training.start import Start
+from training.train import TrainingRun, train
+from training.trainer import launch
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What is None follows from the recipe and the network."""
+
+    is_paper_recipe: bool = False
+    steps: int | None = None
+    size: Size | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    hold_out: float = 0.15
+    composites: bool = True
+    distils: bool = False
+    seed: int = 0
+
+    def schedule(self, start: Start, photo_count: int) -> Schedule:
+        if self.is_paper_recipe:
+            batch_size = self.batch_size or PaperSchedule.batch_size
+            steps = self.steps or -(-PAPER_EPOCHS * photo_count // batch_size)
+            return PaperSchedule(steps, batch_size, self.learning_rate or PaperSchedule.learning_rate)
+        batch_size = self.batch_size or (16 if start.network.name == "fpn" else 4)
+        is_gentle = start.model or (start.pretrained and start.network.name != "fpn")
+        return Schedule(self.steps or 1000, batch_size, self.learning_rate or (3e-4 if is_gentle else 1e-3))
+
+
+def train_on_sets(
+    sets: Sequence[LabelledSet], start: Start, choices: Choices, out: Path, devices: int = 1, nodes: int = 1
+) -> None:
+    fabric = launch(devices, nodes)
+    splits = [split_by_meal(labelled, choices.hold_out) for labelled in sets]
+    trained, held_out = ([example for split in splits for example in split[side]] for side in (0, 1))
+    if fabric.is_global_zero:
+        show_sets(sets, out)
+    console.print(f"Training {start} on {len(trained)} photos, with {len(held_out)} held out.")
+    if choices.hold_out and not held_out and len(trained) >= MIN_PHOTOS:
+        console.print(f"The photos seem to be of too few meals to hold one out. Name their meals in {MEALS_FILE}.")
+    # A folder with its own classes.json has said exactly which classes it wants.
+    added = missing_tableware(sets[0].classes, start.model) if start.model and sets[0].format != "masks" else []
+    classes = [*sets[0].classes, *added]
+    if added:
+        console.print(f"The start model labels what nobody outlined: {', '.join(c.name for c in added)}.")
+    if not indices_with_role(classes, Role.PLATE):
+        console.print("No class is a plate: a station will read a plate taken away as eaten.", style="yellow")
+    run = TrainingRun(
+        start,
+        classes,
+        # By the root of its size, so that a small set is not drowned by a large one.
+        [Pool(examples, len(examples) ** 0.5) for examples, _ in splits],
+        choices.size or ((480, 360) if choices.is_paper_recipe else (512, 384)),
+        choices.schedule(start, len(trained)),
+        held_out,
+        choices.composites,
+        distils=choices.distils,
+        seed=choices.seed,
+    )
+    model = train(run, out, fabric, Completer(start.model, classes, added) if start.model else None)
+    if fabric.is_global_zero:
+        write_split(out, trained, held_out)
+        if held_out:
+            evaluation = score_examples(model, sets[0], held_out)
+            print_scores(evaluation)
+            console.print(f"Wrote {write_report(evaluation, out)}.")
