@@ -1,6 +1,7 @@
 """The ResSeg paper's comparison on a split of UNIMIB2016: python -m benchmarks.paper_table train|score [NAME...]
 
-`score` also times each model, so run it on an idle machine. These models have seen evaluation photos, and are not shipped.
+`score` also times each model, so run it on an idle machine.
+These models have seen evaluation photos, and are not shipped.
 """
 
 import json

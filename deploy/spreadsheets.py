@@ -10,6 +10,7 @@ from deploy.errors import UserError
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_TITLE_LINES = 30
+PHOTO_COLUMN = ("photo", "picture", "file", "filename")  # other names for `image`
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,12 @@ class Preset(str, Enum):
     PAPER = "paper"
 
 
+class LabelMethod(str, Enum):
+    TEACHER = "teacher"
+    CAM = "cam"
+    INFERCAM = "infercam"
+
+
 def check(
     data: Annotated[list[Path], Argument(help=EXPORTS)],
     out: Annotated[Path, Option(help="The folder for the contact sheet.")] = Path(),
@@ -57,6 +63,12 @@ def train(
     skip_problems: SkipOption = False,
     composites: Annotated[bool, Option(help="Also train on new scenes made from the photos' own food.")] = True,
     distil: Annotated[bool, Option(help="Also learn DINOv2's features of the photos. For long runs.")] = False,
+    saliency: Annotated[
+        str | None, Option(help="For masks from tags: a folder of saliency maps, or `starter`, to refine them by.")
+    ] = None,
+    add_plates: Annotated[
+        bool | None, Option(help="Let the start model label plates, cutlery and hands.", show_default="for exports")
+    ] = None,
     devices: Annotated[int, Option(min=1, max=64, help="GPUs, or CPU processes, on each machine.")] = 1,
     nodes: Annotated[int, Option(min=1, help="Machines. Set MASTER_ADDR, MASTER_PORT and NODE_RANK on each.")] = 1,
     seed: Annotated[int, Option(min=0)] = 0,
@@ -71,7 +83,17 @@ def train(
     from training.train_sets import Choices, train_on_sets
 
     choices = Choices(
-        preset is Preset.PAPER, steps, input_size, batch_size, learning_rate, hold_out, composites, distil, seed
+        preset is Preset.PAPER,
+        steps,
+        input_size,
+        batch_size,
+        learning_rate,
+        hold_out,
+        composites,
+        distil,
+        saliency,
+        add_plates,
+        seed,
     )
     train_on_sets(sets, choose_start(model, backbone, start), choices, out, devices, nodes)
 
@@ -104,7 +126,16 @@ def evaluate(
 def label(
     images: Annotated[Path, Argument(help="A folder of photos.")],
     out: Annotated[Path, Option(help="The folder for the new data set.")],
-    method: Annotated[str, Option(help="`teacher`: a head on frozen DINOv2 features.")] = "teacher",
+    method: Annotated[
+        LabelMethod | None, Option(case_sensitive=False, show_default="infercam with --tags, else teacher")
+    ] = None,
+    tags: Annotated[
+        Path | None, Option(help="For cam and infercam: a CSV file with the columns image and tag.")
+    ] = None,
+    rename: RenameOption = None,
+    threshold: Annotated[
+        float | None, Option(min=0.05, max=0.95, help="Higher makes the CAM methods' masks tighter.")
+    ] = None,
     masks: Annotated[list[Path] | None, Option(help="A data set to learn from. May be given more than once.")] = None,
     clusters: Annotated[
         int, Option(min=0, max=2000, help="Only draw this many clusters, to be named in clusters.csv.")
@@ -117,11 +148,16 @@ def label(
 ) -> None:
     """Make masks for photos that have none."""
     require_extra("train", *TRAINING_LIBRARIES)
-    if method.casefold() != "teacher":
-        raise UserError(f"There is no labelling method {method!r}. Use --method teacher.")
-    from training.labelling.label_folder import label_folder, propose_clusters
+    method = method or (LabelMethod.INFERCAM if tags else LabelMethod.TEACHER)
+    if method is LabelMethod.TEACHER and (tags or rename or threshold):
+        raise UserError("--tags, --rename and --threshold are for --method cam or infercam.")
+    if method is not LabelMethod.TEACHER and (not tags or masks or clusters or like or classes or export):
+        raise UserError(f"--method {method.value} needs --tags FILE, and takes none of the teacher's options.")
+    from training.labelling.label_folder import label_by_tags, label_folder, propose_clusters
 
-    if clusters or like:
+    if tags:
+        label_by_tags(images, out, tags, rename, method.value, threshold)
+    elif clusters or like:
         propose_clusters(images, out, clusters, like or [])
     else:
         label_folder(images, out, masks or [], classes, export)

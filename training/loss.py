@@ -10,11 +10,12 @@ from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
 from training.datasets.hints import HINT_CHANNELS
+from training.drawing.sprite import NO_SALIENCY
 from training.models.light_fpn import LightFpn
 from training.models.network import Network
 
 EPSILON = 1e-6
-GROUP_WEIGHT, HINT_WEIGHT = 0.6, 2.0
+GROUP_WEIGHT, HINT_WEIGHT, SALIENCY_WEIGHT = 0.6, 2.0, 0.08
 
 
 class PartialLabelLoss(nn.Module):
@@ -63,6 +64,20 @@ class PartialLabelLoss(nn.Module):
         )
 
 
+def refinement_loss(scores: Tensor, masks: Tensor, saliency: Tensor, is_food: Tensor) -> Tensor:
+    """InferCam's activation-aware mask refinement: saliency counts as far as it agrees with the mask on background."""
+    stride = masks.shape[1] // scores.shape[2]
+    masks, saliency = (plane[:, stride // 2 :: stride, stride // 2 :: stride] for plane in (masks, saliency))
+    known, plain = saliency != NO_SALIENCY, 1 - (saliency.float() - 1) / 254
+    by_mask, by_saliency = known & (is_food[masks.long()] == 0) & (masks != UNLABELLED), known & (plain > 0.5)
+    agreement = (by_mask & by_saliency).sum(dim=(1, 2)) / (by_mask | by_saliency).sum(dim=(1, 2)).clamp(min=1)
+    food = (
+        (scores.float().softmax(dim=1) * is_food[: scores.shape[1], None, None]).sum(dim=1).clamp(EPSILON, 1 - EPSILON)
+    )
+    entropy = -(plain * (1 - food).log() + (1 - plain) * food.log()) * known
+    return SALIENCY_WEIGHT * (agreement.expm1() * entropy.sum(dim=(1, 2)) / known.sum(dim=(1, 2)).clamp(min=1)).mean()
+
+
 class Learner(nn.Module):
     """A network with its loss: a batch of crops in, one number out."""
 
@@ -77,11 +92,15 @@ class Learner(nn.Module):
         if distils and isinstance(network, LightFpn):
             self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
 
-    def forward(self, images: Tensor, masks: Tensor, hints: Tensor | None = None) -> Tensor:
+    def forward(
+        self, images: Tensor, masks: Tensor, hints: Tensor | None = None, saliency: Tensor | None = None
+    ) -> Tensor:
         maps = self.network(images)
         loss: Tensor = self.label_loss(maps["scores"], masks)
         if hints is not None:
             loss = loss + HINT_WEIGHT * self._unlike(maps["context"], hints.float())
+        if saliency is not None:
+            loss = loss + refinement_loss(maps["scores"], masks, saliency, self.label_loss.is_food)
         return loss
 
     def _unlike(self, context: Tensor, hints: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from lightning.fabric import Fabric
 from torch.utils.data import Dataset
 
 from deploy.arrays import Array, Size
+from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.inference.model_file import ModelInfo, ResizeRule
 from deploy.pictures import enlarge
@@ -24,6 +25,7 @@ from training.datasets.crops import Crops, Pool, WholePhotos
 from training.datasets.folder import Example, spread
 from training.datasets.hints import Hints
 from training.datasets.photo_cache import PhotoCache
+from training.datasets.saliency import SaliencyMaps
 from training.drawing.sprite import Sprite
 from training.export import export_network
 from training.loss import Learner
@@ -48,6 +50,7 @@ class TrainingRun:
     cut_out_of: int = 400  # photos at most, so that memory does not grow with the set
     hands: Sequence[Sprite] = ()
     distils: bool = False
+    saliency: str | None = None  # a folder of maps, or "starter"
     crop_px: int = 256
     seed: int = 0
 
@@ -85,10 +88,13 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
 
 def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Dataset[dict[str, Array]]:
     if isinstance(run.schedule, PaperSchedule):
+        if run.distils or run.saliency:
+            raise UserError("--preset paper takes neither --distil nor --saliency.")
         return WholePhotos(run.examples, photos, run.input_size, rule.multiple, run.seed)
     width, height = (min(run.crop_px, side_px) // rule.multiple * rule.multiple for side_px in run.input_size)
     crops = Crops(run.pools, photos, (width, height), run.seed)
     crops.hints = Hints(run.examples, run.classes) if run.distils else None
+    crops.saliency = SaliencyMaps(run.saliency, run.examples, photos) if run.saliency else None
     if run.composites:
         cutouts = collect_cutouts(spread(run.examples, run.cut_out_of), run.classes, photos.read, crops.hints)
         cutouts.hands.extend(run.hands)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.arrays import Size
+from deploy.errors import UserError
 from deploy.inference.classes import Role, indices_with_role
 from deploy.progress import console
 from training.datasets.completing import Completer, missing_tableware
@@ -32,6 +33,8 @@ class Choices:
     hold_out: float = 0.15
     composites: bool = True
     distils: bool = False
+    saliency: str | None = None
+    adds_plates: bool | None = None
     seed: int = 0
 
     def schedule(self, start: Start, photo_count: int) -> Schedule:
@@ -56,12 +59,17 @@ def train_on_sets(
     if choices.hold_out and not held_out and len(trained) >= MIN_PHOTOS:
         console.print(f"The photos seem to be of too few meals to hold one out. Name their meals in {MEALS_FILE}.")
     # A folder with its own classes.json has said exactly which classes it wants.
-    added = missing_tableware(sets[0].classes, start.model) if start.model and sets[0].format != "masks" else []
+    adds_plates = sets[0].format != "masks" if choices.adds_plates is None else choices.adds_plates
+    if choices.adds_plates and not start.model:
+        raise UserError("--add-plates takes them from the model that is fine-tuned, and this run has none.")
+    added = missing_tableware(sets[0].classes, start.model) if start.model and adds_plates else []
     classes = [*sets[0].classes, *added]
     if added:
         console.print(f"The start model labels what nobody outlined: {', '.join(c.name for c in added)}.")
     if not indices_with_role(classes, Role.PLATE):
-        console.print("No class is a plate: a station will read a plate taken away as eaten.", style="yellow")
+        console.print(
+            "No class is a plate, so a plate taken away will read as eaten. See --add-plates.", style="yellow"
+        )
     run = TrainingRun(
         start,
         classes,
@@ -72,6 +80,7 @@ def train_on_sets(
         held_out,
         choices.composites,
         distils=choices.distils,
+        saliency=choices.saliency,
         seed=choices.seed,
     )
     model = train(run, out, fabric, Completer(start.model, classes, added) if start.model else None)

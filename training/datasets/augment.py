@@ -14,11 +14,11 @@ _NOISE = np.random.default_rng(0).standard_normal((640, 640, 3), np.float32)
 
 def random_view(rng: Generator, whole: Canvas, size: Size, scale: float) -> Canvas:
     """A turned, mirrored and slightly stretched window on a photo. Beyond its border the photo is reflected."""
-    photo, planes = whole.image, [plane for plane in (whole.labels, whole.hints) if plane is not None]
+    photo, planes = whole.image, whole.planes
     if scale < 0.7:  # warping alone would alias
         shrunk = (max(1, round(photo.shape[1] * scale)), max(1, round(photo.shape[0] * scale)))
         photo = cv2.resize(cv2.blur(photo, (2, 2)), shrunk)
-        planes = [cv2.resize(plane, shrunk, interpolation=cv2.INTER_NEAREST_EXACT) for plane in planes]
+        planes = {n: cv2.resize(plane, shrunk, interpolation=cv2.INTER_NEAREST_EXACT) for n, plane in planes.items()}
         scale = 1
     photo_size = np.array(photo.shape[1::-1])
     slack = np.maximum(photo_size - np.array(size) / scale, 0.1 * photo_size)
@@ -29,7 +29,7 @@ def random_view(rng: Generator, whole: Canvas, size: Size, scale: float) -> Canv
     matrix = np.c_[linear, np.array(size) / 2 - linear @ centre]
     return Canvas(
         cv2.warpAffine(photo, matrix, size, borderMode=cv2.BORDER_REFLECT),
-        *(_warped_exactly(plane, matrix, size) for plane in planes),
+        **{name: _warped_exactly(plane, matrix, size) for name, plane in planes.items()},
     )
 
 

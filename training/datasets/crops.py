@@ -15,7 +15,8 @@ from training.datasets.class_list import UNLABELLED
 from training.datasets.folder import Example
 from training.datasets.hints import Hints
 from training.datasets.photo_cache import PhotoCache
-from training.drawing.sprite import Canvas
+from training.datasets.saliency import SaliencyMaps
+from training.drawing.sprite import NO_SALIENCY, Canvas
 
 COMPOSITE_SHARE = 0.45
 
@@ -63,6 +64,7 @@ class Crops(Dataset[dict[str, Array]]):
     seed: int
     compositor: Compositor | None = None
     hints: Hints | None = None
+    saliency: SaliencyMaps | None = None
 
     def __getitem__(self, index: int) -> dict[str, Array]:
         rng = np.random.default_rng([self.seed, index])
@@ -77,6 +79,8 @@ class Crops(Dataset[dict[str, Array]]):
         crop = {"images": random_camera(rng, canvas.image), "masks": canvas.labels}
         if self.hints and canvas.hints is not None:
             crop["hints"] = self.hints.vectors(canvas.hints)
+        if self.saliency:
+            crop["saliency"] = np.full_like(canvas.labels, NO_SALIENCY) if canvas.saliency is None else canvas.saliency
         return crop
 
     def _real(self, rng: Generator) -> Canvas:
@@ -94,6 +98,7 @@ class Crops(Dataset[dict[str, Array]]):
             if pool.any_colour and rng.random() < 0.4:
                 photo = with_channels_shuffled(rng, photo)
             whole = Canvas(photo, mask, self.hints.numbers(example, mask.shape) if self.hints else None)
+            whole.saliency = self.saliency.of(example) if self.saliency else None
             return random_view(rng, whole, tile_size, side_px / np.sqrt(mask.size))
 
         tiles = [[tile() for _ in range(columns)] for _ in range(rows)]
@@ -102,4 +107,4 @@ class Crops(Dataset[dict[str, Array]]):
             whole = np.vstack([np.hstack([getattr(part, plane) for part in row]) for row in tiles])
             return np.ascontiguousarray(whole[: self.size[1], : self.size[0]])
 
-        return Canvas(joined("image"), joined("labels"), joined("hints") if self.hints else None)
+        return Canvas(joined("image"), **{name: joined(name) for name in tiles[0][0].planes})

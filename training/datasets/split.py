@@ -16,7 +16,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from deploy.arrays import Bgr, Mask
 from deploy.errors import UserError
 from deploy.photo_index import PhotoIndex
-from deploy.spreadsheets import read_table
+from deploy.spreadsheets import PHOTO_COLUMN, read_table
 from training.datasets.folder import Example, LabelledSet
 
 MEALS_FILE, SPLIT_FILE = "meals.csv", "split.json"
@@ -93,7 +93,7 @@ def _moment(text: str) -> datetime | None:
 def _stated_meals(path: Path, photos: Sequence[Path]) -> dict[Path, str]:
     if not path.is_file():
         return {}
-    index, rows = PhotoIndex(photos), read_table(path, {"image": ["photo", "file", "filename"], "meal": []})
+    index, rows = PhotoIndex(photos), read_table(path, {"image": PHOTO_COLUMN, "meal": []})
     return {photo: row["meal"].casefold() for row in rows if row["meal"] and (photo := index.find(row["image"]))}
 
 

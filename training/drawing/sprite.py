@@ -8,6 +8,7 @@ import numpy as np
 from deploy.arrays import Array, Bgr, ClassMap
 
 Point = tuple[float, float]
+NO_SALIENCY = 0  # maps run from 1 to 255
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,16 @@ class Canvas:
     image: Bgr
     labels: ClassMap
     hints: Array | None = None  # int32, for feature distillation
+    saliency: Array | None = None  # uint8
 
     @classmethod
     def of(cls, image: Bgr, label: int) -> "Canvas":
         return cls(image.copy(), np.full(image.shape[:2], label, np.uint8))
+
+    @property
+    def planes(self) -> dict[str, Array]:
+        """What there is beside the image, by name."""
+        return {name: plane for name, plane in vars(self).items() if name != "image" and plane is not None}
 
     def copy(self) -> "Canvas":
         return Canvas(self.image.copy(), self.labels.copy())
@@ -66,5 +73,7 @@ class Canvas:
         if not isinstance(label, int):
             label = cv2.warpAffine(label, matrix, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         np.copyto(self.labels[window], label, where=alpha > 127, casting="unsafe")
+        if self.saliency is not None:
+            self.saliency[window][alpha > 127] = NO_SALIENCY
         if self.hints is not None:
             self.hints[window][alpha > 127] = sprite.hint

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from deploy.arrays import Array, Bgr
+from deploy.arrays import Array, Bgr, Size
 from deploy.files import cache_folder, replacing
 from deploy.photos import read_photo
 from training.models.network import timm_model
@@ -43,13 +45,31 @@ class PatchFeatures:
                 np.save(partial, self.of_image(read_photo(photo)))
         return np.asarray(np.load(cached))
 
-    @torch.inference_mode()
     def of_image(self, image: Bgr) -> Array:
         height, width = image.shape[:2]
         patches = min(max(height * width / PHOTO_PX_PER_PATCH**2, MIN_PATCHES), MAX_PATCHES)
-        rows = max(1, round(math.sqrt(patches * height / width)))
-        columns = max(1, round(math.sqrt(patches * width / height)))
-        resized = cv2.resize(image, (columns * PATCH_PX, rows * PATCH_PX), interpolation=cv2.INTER_AREA)
-        batch = Normalise()(torch.from_numpy(resized)[None]).to(self._device, self._dtype)
-        tokens = self._backbone.forward_features(batch)[0, -rows * columns :]  # type: ignore[operator]
-        return np.asarray(tokens.reshape(rows, columns, CHANNELS).half().cpu().numpy())
+        return self._of_batch([image], _grid_size(patches, width / height))[0]
+
+    def of_images(self, images: Sequence[Bgr], patches: int) -> list[Array]:
+        """Each is stretched by a fifth at most, to one of a few shapes, so that they run in batches."""
+        by_shape = defaultdict(list)
+        for number, image in enumerate(images):
+            by_shape[round(2 * math.log2(image.shape[1] / image.shape[0]))].append(number)
+        grids = {}
+        for shape, numbers in by_shape.items():
+            batch = self._of_batch([images[number] for number in numbers], _grid_size(patches, 2 ** (shape / 2)))
+            grids.update(zip(numbers, batch, strict=True))
+        return [grids[number] for number in range(len(images))]
+
+    @torch.inference_mode()
+    def _of_batch(self, images: Sequence[Bgr], grid_size: Size) -> list[Array]:
+        columns, rows = grid_size
+        size = (columns * PATCH_PX, rows * PATCH_PX)
+        resized = np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images])
+        batch = Normalise()(torch.from_numpy(resized)).to(self._device, self._dtype)
+        tokens = self._backbone.forward_features(batch)[:, -rows * columns :]  # type: ignore[operator]
+        return list(tokens.reshape(-1, rows, columns, CHANNELS).half().cpu().numpy())
+
+
+def _grid_size(patches: float, aspect: float) -> Size:
+    return max(1, round(math.sqrt(patches * aspect))), max(1, round(math.sqrt(patches / aspect)))

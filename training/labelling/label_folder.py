@@ -1,10 +1,11 @@
-"""`platewatch label --method teacher`: learn from what the user has, then label a folder of photos."""
+"""`platewatch label`: learn from what the user has, then label a folder of photos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from deploy.arrays import ClassMap
 from deploy.errors import UserError
 from deploy.inference.classes import Role, SegmentClass, role_table
 from deploy.photos import list_photos, read_photo, require_distinct_names
@@ -14,6 +15,8 @@ from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, UNLABELLED, 
 from training.datasets.folder import LabelledSet, add_example, start_labelled_set
 from training.datasets.overview import write_sheet
 from training.labelling import clusters as clustering
+from training.labelling.cam.labeller import METHODS, THRESHOLD, CamLabeller
+from training.labelling.cam.tags import read_tags
 from training.labelling.features import PatchFeatures
 from training.labelling.lessons import Lessons, joined, lessons_from_clusters, lessons_from_mask
 from training.labelling.teacher import Teacher
@@ -41,8 +44,7 @@ def propose_clusters(images: Path, out: Path, count: int, like: Sequence[str]) -
 def label_folder(images: Path, out: Path, mask_sets: Sequence[Path], class_file: Path | None, export: bool) -> None:
     photos = list_photos(images)
     require_distinct_names(photos)
-    if (out / "masks").is_dir() and any((out / "masks").iterdir()) and not (out / SHEET_FILE).exists():
-        raise UserError(f"{out} already holds masks that this command did not make. Set --out to a new folder.")
+    _require_no_other_masks(out)
     sets = read_labelled_sets(mask_sets)
     classes = sets[0].classes if sets else read_classes(class_file) if class_file else STARTER_CLASSES
     if sets and class_file and read_classes(class_file) != classes:
@@ -54,16 +56,39 @@ def label_folder(images: Path, out: Path, mask_sets: Sequence[Path], class_file:
     _require_both_sides(lessons, classes, out)
     teacher = Teacher(classes)
     teacher.learn(lessons, steps=min(2500, 200 + sum(len(source.labels) for source in lessons) // 100))
-    start_labelled_set(out, classes)
-    (out / SHEET_FILE).touch()
-    examples = [
-        add_example(out, path, teacher.label(features.of_file(path), read_photo(path)), classes)
-        for path in with_progress(photos, "Labelling")
-    ]
-    write_sheet(out / SHEET_FILE, examples, classes)
-    console.print(f"Wrote {len(examples)} model-labelled masks to {out}. Judge them by {out / SHEET_FILE}.")
+    _write_set(out, photos, classes, lambda path: teacher.label(features.of_file(path), read_photo(path)))
     if export:
         export_teacher(teacher, out / "teacher.onnx", [read_photo(path) for path in photos[:2]])
+
+
+def label_by_tags(
+    images: Path, out: Path, tags: Path, renaming: Path | None, method: str, threshold: float | None
+) -> None:
+    _require_no_other_masks(out)
+    tagged = read_tags(tags, images, renaming)
+    labeller, threshold = CamLabeller(tagged), threshold or THRESHOLD
+    _write_set(out, list(tagged.tags), tagged.classes, lambda path: labeller.mask(path, METHODS[method], threshold))
+
+
+def _require_no_other_masks(out: Path) -> None:
+    if (out / "masks").is_dir() and any((out / "masks").iterdir()) and not (out / SHEET_FILE).exists():
+        raise UserError(f"{out} already holds masks that this command did not make. Set --out to a new folder.")
+
+
+def _write_set(
+    out: Path, photos: Sequence[Path], classes: Sequence[SegmentClass], label: Callable[[Path], ClassMap]
+) -> None:
+    names = {photo.stem for photo in photos}
+    stale = [mask.name for mask in (out / "masks").glob("*.png") if mask.stem not in names]
+    if stale and read_classes(out / "classes.json") != list(classes):
+        raise UserError(
+            f"{out} holds masks of other photos and classes, such as {stale[0]}. Set --out to a new folder."
+        )
+    start_labelled_set(out, classes)
+    (out / SHEET_FILE).touch()
+    examples = [add_example(out, path, label(path), classes) for path in with_progress(photos, "Labelling")]
+    write_sheet(out / SHEET_FILE, examples, classes)
+    console.print(f"Wrote {len(examples)} model-labelled masks to {out}. Judge them by {out / SHEET_FILE}.")
 
 
 def _lessons_from_set(labelled: LabelledSet, features: PatchFeatures) -> Lessons:

@@ -1,0 +1,87 @@
+"""InferCam's ablation on UNIMIB2016: python -m benchmarks.tags masks|segmenters
+
+Tags are derived from the masks, which are otherwise used for scoring only, and to train the row that they set the bar with.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.running import DATA, platewatch
+from training.datasets.check import read_labelled_set
+from training.datasets.class_list import SOME_FOOD, food_table
+from training.datasets.folder import read_mask
+from training.datasets.split import split_by_meal
+from training.labelling.cam.inference import Method
+from training.labelling.cam.labeller import CamLabeller, as_mask, in_cells
+from training.labelling.cam.refinement import Crf, with_background
+from training.labelling.cam.tags import TaggedSet
+from training.scores import Confusion
+
+OUT, UNIMIB = Path("runs/tags"), DATA / "eval" / "unimib"
+METHODS = {"CAM": (False, False), "split": (True, False), "iterate": (False, True), "both": (True, True)}
+THRESHOLDS = np.arange(0.45, 0.71, 0.05)
+BUDGET = "--steps 400 --batch-size 8 --hold-out 0"
+SEGMENTERS = {
+    "true masks": ("true", "--start backbone"),
+    "tags alone": ("labelled", "--start backbone"),
+    "tags, and the loss on the starter's saliency": ("labelled", "--start backbone --saliency starter"),
+    "tags, from the starter": ("labelled", "--add-plates"),
+}
+
+
+def tags_of(example, classes):
+    return [
+        int(label) for label in np.unique(read_mask(example.mask)) if food_table(classes)[label] and label != SOME_FOOD
+    ]
+
+
+def masks(labelled):
+    classes = labelled.classes
+    tagged = TaggedSet(classes, {example.photo: tags_of(example, classes) for example in labelled.examples})
+    labeller, totals = CamLabeller(tagged), {}
+    for example in labelled.examples:
+        (photo, truth), labels = example.read(), tagged.tags[example.photo]
+        truth, crf = np.ascontiguousarray(truth[::2, ::2]), Crf(in_cells(photo))
+        for name, method in METHODS.items() if labels else ():
+            maps = labeller.maps(example.photo, Method(*method))
+            walked = labeller.walked(example.photo, maps)
+            for threshold in THRESHOLDS:
+                stages = {
+                    "raw": with_background(maps, threshold),
+                    "refined": crf.probabilities(with_background(walked, threshold)),
+                }
+                for stage, scores in stages.items():
+                    confusion = Confusion.of(classes, truth, as_mask(scores, labels, truth.shape[::-1]))
+                    by_threshold = totals.setdefault((name, stage), {})
+                    by_threshold[threshold] = by_threshold.get(threshold, Confusion.empty(classes)) + confusion
+    for row, by_threshold in totals.items():
+        score, threshold = max((confusion.mean_iou(), threshold) for threshold, confusion in by_threshold.items())
+        print(*row, f"{score:.3f} at {threshold:.2f}", flush=True)
+
+
+def segmenters(labelled):
+    """The classifier too sees the training photos only."""
+    trained, held_out = split_by_meal(labelled, 0.25)
+    for name, examples in (("true", trained), ("held-out", held_out)):
+        for part, paths in (("images", [e.photo for e in examples]), ("masks", [e.mask for e in examples])):
+            (OUT / name / part).mkdir(parents=True, exist_ok=True)
+            for path in paths:
+                shutil.copyfile(path, OUT / name / part / path.name)
+    rows = [f"{e.photo.name},{labelled.classes[n].name}" for e in trained for n in tags_of(e, labelled.classes)]
+    (OUT / "tags.csv").write_text("\n".join(["image,tag", *rows]))
+    platewatch("label", OUT / "true" / "images", "--tags", OUT / "tags.csv", "--out", OUT / "labelled", timeout=None)
+    for number, (name, (data, flags)) in enumerate(SEGMENTERS.items()):
+        run = OUT / f"run-{number}"
+        platewatch("train", OUT / data, *f"{flags} {BUDGET}".split(), "--out", run, timeout=None)
+        scores = json.loads(platewatch("evaluate", run / "model.onnx", OUT / "held-out", "--json", "--out", run).stdout)
+        print(
+            f"{name}: mean IoU {scores['mean_iou']:.3f}, food IoU {scores['food_iou']:.3f}", scores["iou"], flush=True
+        )
+
+
+if __name__ == "__main__":
+    {"masks": masks, "segmenters": segmenters}[sys.argv[1]](read_labelled_set(UNIMIB))

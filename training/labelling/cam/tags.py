@@ -1,0 +1,70 @@
+"""The spreadsheet that says what each photo holds."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from deploy.errors import UserError
+from deploy.inference.classes import SegmentClass
+from deploy.photo_index import PhotoIndex
+from deploy.photos import list_photos, require_distinct_names
+from deploy.progress import console
+from deploy.spreadsheets import PHOTO_COLUMN, read_table
+from training.datasets.formats.export import Export
+from training.datasets.renaming import choose_classes
+
+RARE_BELOW, COMMON_ABOVE = 5, 0.9  # photos; a share of them
+
+
+@dataclass(frozen=True)
+class TaggedSet:
+    classes: list[SegmentClass]
+    tags: dict[Path, list[int]]  # class indices by photo; none for a photo without food
+
+
+def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedSet:
+    """A photo that the file does not name is left out: it may well hold food."""
+    index, export = PhotoIndex(list_photos(images)), Export("tags", ["background"])
+    require_distinct_names(index.photos)
+    numbers: dict[Path, set[int]] = defaultdict(set)
+    unknown = []
+    for row in read_table(path, {"image": PHOTO_COLUMN, "tag": ["label", "class", "food", "ingredient"]}):
+        if not row["image"]:
+            raise UserError(f"{row.place} names no image. Repeat the image's name on each of its rows.")
+        if photo := index.find(row["image"]):
+            is_list = row.headings["tag"].casefold().endswith("s")
+            names = re.split("[,;|]", row["tag"]) if is_list else [row["tag"]]
+            numbers[photo] |= {export.number_of(" ".join(name.casefold().split())) for name in names if name.strip()}
+        else:
+            unknown.append(row["image"])
+    if len(numbers) < 2:
+        raise UserError(f"{path} names {len(numbers)} of the photos in {images}. Check its `image` column.")
+    for missing, why in (
+        (unknown, "that have no photo"),
+        ([p.name for p in index.photos if p not in numbers], "without a row"),
+    ):
+        if missing:
+            console.print(f"Left out, images {why}: {', '.join(dict.fromkeys(missing))}", style="yellow")
+    # In one order, however the rows were sorted.
+    in_order = Export("tags", ["background", *sorted(export.names[1:])])
+    classes, labels = choose_classes(in_order, renaming, path)
+    label_of = [labels[in_order.number_of(name)] for name in export.names]
+    tags = {
+        p: sorted({label_of[n] for n in numbers[p]} & set(range(1, len(classes)))) for p in index.photos if p in numbers
+    }
+    _say_what_is_hard(classes, tags)
+    return TaggedSet(classes, tags)
+
+
+def _say_what_is_hard(classes: list[SegmentClass], tags: dict[Path, list[int]]) -> None:
+    counts = sorted(Counter(label for labels in tags.values() for label in labels).items())
+    hard = {
+        "nearly every photo": [label for label, count in counts if count > COMMON_ABOVE * len(tags)],
+        f"fewer than {RARE_BELOW} photos": [label for label, count in counts if count < RARE_BELOW],
+    }
+    for where, labels in hard.items():
+        if labels:
+            console.print(
+                f"Hard to learn, being on {where}: {', '.join(classes[n].name for n in labels)}.", style="yellow"
+            )
