@@ -42,9 +42,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(if $(ON_JETSON),--system-site-packages) $(VENV)
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.[dashboard]'
 	touch $@
 
 $(VENV)/.development: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[train,dev]'
+	$(BIN)/pip install --quiet --editable '.[train,dashboard,dev]'
 	touch $@ $(VENV)/.runtime

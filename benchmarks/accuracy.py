@@ -17,7 +17,7 @@ from deploy.meal.masks import iou
 from deploy.meal.outlines import find_outlines
 from deploy.meal.rules import MealRules
 from deploy.photos import read_photo
-from deploy.reader import Viewer
+from deploy.viewer import Viewer
 from tests.support.real_photos import IS_FOOD, food_px, photos
 from tests.support.running import platewatch
 from training.datasets.folder import read_mask

@@ -21,6 +21,8 @@ ROWS = {
     "fpn-paper": "--model fpn-paper",
     "fpn-imagenet": "--model fpn --start backbone",
     "fpn-default": "",
+    "cedn": "--model cedn",
+    "td-cedn": "--model td-cedn",
 }
 
 if __name__ == "__main__":
@@ -29,7 +31,15 @@ if __name__ == "__main__":
         if sys.argv[1] == "train":
             platewatch("train", photos, *f"{ROWS[name]} {BUDGET}".split(), "--out", OUT / name, timeout=None)
         scores = json.loads(
-            platewatch("evaluate", OUT / name / "model.onnx", photos, "--json", "--out", OUT / name).stdout
+            platewatch(
+                "evaluate",
+                OUT / name / "model.onnx",
+                photos,
+                "--json",
+                *["--contours"] * ("cedn" in name),
+                "--out",
+                OUT / name,
+            ).stdout
         )
         shown = ("photos", "mean_accuracy", "mean_iou", "mean_boundary_f1", "food_iou", "median_ms")
-        print(name, {key: round(scores[key], 3) for key in shown}, flush=True)
+        print(name, {key: round(scores[key], 3) for key in shown}, scores.get("contours", ""), flush=True)

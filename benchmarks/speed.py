@@ -21,9 +21,9 @@ from deploy.cameras.preparing import Preparer
 from deploy.inference.backend import Backend
 from deploy.inference.segmenter import Segmenter
 from deploy.meal.rules import MealRules
-from deploy.meal.tracker import MealTracker
 from deploy.progress import with_progress
 from deploy.reader import MealReader
+from deploy.viewer import Viewer
 from tests.support.brokers import Mosquitto, Subscriber, wait_until
 from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch
 from tests.support.stream import StreamCamera
@@ -64,7 +64,7 @@ def meal_at_30_fps():
 def cpu_over_a_meal(skips):
     """CPU milliseconds a frame, over all threads, and the reading before each bite."""
     with closing(Segmenter(STARTER_MODEL, Backend.AUTO)) as segmenter:
-        prepare, reader = Preparer(segmenter.resize, skips), MealReader(segmenter, MealTracker(MealRules()), skips)
+        prepare, reader = Preparer(segmenter.resize, skips), MealReader(Viewer(segmenter), MealRules(), None, skips)
         cpu_s, values = [], []
         for index, image in enumerate(meal_at_30_fps()):
             start_s = time.process_time()

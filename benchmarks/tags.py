@@ -1,6 +1,6 @@
 """InferCam's ablation on UNIMIB2016: python -m benchmarks.tags masks|segmenters
 
-Tags are derived from the masks, which are otherwise used for scoring only, and to train the row that they set the bar with.
+Tags are derived from the masks. Apart from the row that sets the bar, the masks are used for scoring only.
 """
 
 import json

@@ -18,7 +18,7 @@ LIVE_INTERVAL_S = 0.5
 KEPT_PX = 1280
 
 
-def sample_frames(source: str, count: int) -> list[Bgr]:
+def sample_frames(source: str, count: int, prompt: str = "Serve and eat a meal in view") -> list[Bgr]:
     if Path(source).is_dir():
         folder = Path(source) / "images" if (Path(source) / "images").is_dir() else Path(source)
         photos = _spread(list_photos(folder), count)
@@ -26,7 +26,7 @@ def sample_frames(source: str, count: int) -> list[Bgr]:
     kept: list[Bgr] = []
     with open_source(source, fps=10, realtime=False) as opened:
         is_live, interval_s, next_s = opened.kind == "live", 0.0, -np.inf
-        for frame in with_progress(opened.frames, "Serve and eat a meal in view" if is_live else "Reading frames"):
+        for frame in with_progress(opened.frames, prompt if is_live else "Reading frames"):
             if frame.fault:
                 raise UserError(f"The source {opened.name} stopped during calibration. Check it, and start again.")
             if frame.image is None or frame.time_s < next_s:

@@ -1,7 +1,6 @@
 """Finding a model's INT8 ranges from real frames, and proving them against the float model."""
 
 import copy
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,12 +11,13 @@ import cv2
 import numpy as np
 import onnx
 
+from calibration.model_copy import require_room_for, write_calibrated
 from deploy.arrays import Bgr, ClassMap, Size
 from deploy.errors import UserError
 from deploy.inference.backend import Backend
 from deploy.inference.classes import Role, role_table
 from deploy.inference.int8 import Ranges, int8_for_cpu, int8_for_tensorrt
-from deploy.inference.model_file import INPUT_NAME, ModelFile, read_model
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, read_model
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner, open_session
 from deploy.meal.masks import iou, share_of
 from deploy.progress import with_progress
@@ -45,16 +45,10 @@ class Agreement:
 
 
 def calibrate_file(model: Path, frames: Sequence[Bgr], out: Path) -> dict[Backend, Agreement]:
-    if out.suffix.lower() != ".onnx":
-        raise UserError(f"--out {out} is not a model file's name. End it in .onnx.")
     source = read_model(model)
-    if out.exists() and read_model(out).proto.graph != source.proto.graph:
-        raise UserError(f"{out} holds another model, which would be lost. Name a new file.")
+    require_room_for(source, out)
     calibrated, agreements = calibrate(source, frames)
-    calibrated.write(out)
-    weights = model.with_suffix(".safetensors")
-    if weights.exists() and not out.with_suffix(".safetensors").exists():
-        shutil.copyfile(weights, out.with_suffix(".safetensors"))
+    write_calibrated(calibrated, out)
     return agreements
 
 
@@ -111,7 +105,9 @@ class _Check:
 
     def _class_maps(self, graph: onnx.ModelProto, count: int) -> ClassMap:
         with closing(OnnxRuntimeRunner(graph)) as runner:
-            return np.stack([runner.classes(image) for image in self._images[:: -(-len(self._images) // count)]])
+            return np.stack(
+                [runner.run(image)[CLASSES_OUTPUT] for image in self._images[:: -(-len(self._images) // count)]]
+            )
 
     def agreement(
         self, backend: Backend, ranges: Ranges, float_layers: list[str], count: int | None = None

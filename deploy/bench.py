@@ -13,10 +13,10 @@ from deploy.cameras.frame import Frame
 from deploy.clock import Clock
 from deploy.inference.segmenter import Segmenter
 from deploy.meal.rules import MealRules
-from deploy.meal.tracker import MealTracker
 from deploy.outputs.stamping import Stamper
 from deploy.progress import with_progress
 from deploy.reader import MealReader
+from deploy.viewer import Viewer
 
 FRAME_SIZE = (1280, 720)
 DEMO_FPS = 10
@@ -58,7 +58,7 @@ def time_readings(segmenter: Segmenter, count: int, frame_size: Size = FRAME_SIZ
 
 
 def _time_one_meal(segmenter: Segmenter, frame_size: Size) -> Iterator[float]:
-    reader, stamper = MealReader(segmenter, MealTracker(MealRules())), Stamper("bench", "demo", Clock(is_live=False))
+    reader, stamper = MealReader(Viewer(segmenter), MealRules()), Stamper("bench", "demo", Clock(is_live=False))
     for index, image in enumerate(meal_in_progress(frame_size)):
         frame, start_s = Frame(index, index / DEMO_FPS, image), time.perf_counter()
         stamper.reading(reader.assess(frame), frame).model_dump_json()

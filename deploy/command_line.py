@@ -20,6 +20,9 @@ PrecisionOption = Annotated[
     Precision,
     typer.Option(case_sensitive=False, help="`auto` is FP16 on TensorRT, and INT8 on a CPU that is fast at it."),
 ]
+CalibrationOption = Annotated[Path | None, typer.Option(help="From `calibrate camera`. Adds cm², mm and grams.")]
+RegionOption = Annotated[str | None, typer.Option(help="Only dishes in left,top,right,bottom, in percent, count.")]
+MaskOption = Annotated[Path | None, typer.Option(help="An image, white where the robot's own fork is.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

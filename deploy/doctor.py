@@ -18,7 +18,7 @@ import onnxruntime
 from deploy.arrays import Size
 from deploy.assets import STARTER_MODEL, demo_frames
 from deploy.cameras.devices import has_gstreamer
-from deploy.cameras.sources import open_source
+from deploy.cameras.sources import NO_CAMERA, open_source
 from deploy.clock import Clock
 from deploy.errors import UserError
 from deploy.inference.backend import Backend
@@ -29,6 +29,7 @@ from deploy.outputs.broker_address import broker_address
 from deploy.outputs.connection import ConnectionFailed, connected
 from deploy.outputs.embedded_broker import is_listening
 from deploy.settings import Settings
+from deploy.viewer import Placement
 
 FRAMES_TRIED = 5
 
@@ -58,7 +59,8 @@ class Doctor:
         self._settings = settings
         self._frame = next(demo_frames())  # until the camera has given one of its own size
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self, is_first: bool = True) -> Iterator[Finding]:
+        """What holds for the whole device is checked with its first station only."""
         checks: dict[str, Callable[[], Result]] = {
             "versions": self._versions,
             "GStreamer": self._gstreamer,
@@ -70,6 +72,8 @@ class Doctor:
             "clock": self._clock,
         }
         for name, check in checks.items():
+            if not is_first and name not in ("camera", "engine", "broker"):
+                continue
             try:
                 yield Finding(name, *check())
             except UserError as error:
@@ -94,8 +98,11 @@ class Doctor:
     def _camera(self) -> Result:
         if self._settings.source is None:
             return Verdict.NOTE, "No source is set, so the demo would play. Give --source or --config."
+        if self._settings.source == NO_CAMERA:
+            return Verdict.OK, "There is none: images come with requests."
         with open_source(self._settings.source, self._settings.fps, realtime=False) as source:
             self._frame, frames = source.first_image, list(islice(source.frames, FRAMES_TRIED))
+        Placement.of(self._settings).require_fit(self._frame)
         if any(frame.fault for frame in frames):
             return Verdict.FAILED, f"The source {source.name} stopped after its first frame. Check its cable and power."
         return Verdict.OK, f"{source.name} gives frames of {self._frame.shape[1]}x{self._frame.shape[0]}."
@@ -120,7 +127,9 @@ class Doctor:
             size: Size = (image.shape[1], image.shape[0])
             if (
                 segmenter.backend is Backend.TENSORRT
-                and not engine_path(open_gpu(), segmenter.model, size, segmenter.precision).exists()
+                and not engine_path(
+                    open_gpu(), segmenter.model, size, segmenter.precision, segmenter.model.loop_outputs
+                ).exists()
             ):
                 frame_size = f"{self._frame.shape[1]}x{self._frame.shape[0]}"
                 return (

@@ -13,7 +13,11 @@ class UserError(Exception):
 
 def describe_invalid(error: "ValidationError") -> str:
     """One line that names each bad field. The values are left out, since one may be a password."""
-    return "; ".join(f"{'.'.join(map(str, item['loc'])) or 'input'}: {item['msg']}" for item in error.errors()[:5])
+    # A bad key is a value too: it may be a camera's URL, typed where its name belongs.
+    places = [
+        (item["loc"][:-2] if item["loc"][-1:] == ("[key]",) else item["loc"], item["msg"]) for item in error.errors()
+    ]
+    return "; ".join(f"{'.'.join(map(str, place)) or 'input'}: {message}" for place, message in places[:5])
 
 
 def require_extra(extra: str, *libraries: str) -> None:

@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_state_path
 
 
 def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("PLATEWATCH_CACHE") or user_cache_path("platewatch")) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def default_state_folder() -> Path:
+    return user_state_path("platewatch")
 
 
 @contextmanager

@@ -1,38 +1,65 @@
-"""From a frame to its reading. The loop, `compare` and `bench` all go through here."""
+"""From a frame to what can be said of the meal. The loop and `bench` both go through here."""
+
+import math
 
 from deploy.arrays import Bgr
 from deploy.cameras.frame import Frame
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.record import Assessment, State
+from deploy.meal.covers import is_covered
+from deploy.meal.on_request import RequestTracker
+from deploy.meal.outlines import find_outlines
+from deploy.meal.record import Assessment, SavedMeal, State
+from deploy.meal.rules import MealRules
 from deploy.meal.tracker import MealTracker
-from deploy.meal.view import Roles, View
+from deploy.meal.tray import is_at_this_place
+from deploy.meal.view import View
+from deploy.pieces.finder import PieceFinder
+from deploy.pieces.last_bite import CELLS_PER_LOOK, LastBiteSearch
+from deploy.pieces.piece import Piece
+from deploy.viewer import Viewer
 
 LOOK_WHILE_OBSCURED_S = 0.1  # a hand changes every frame, yet only says "obscured" again
 
 
-class Viewer:
-    def __init__(self, segmenter: Segmenter) -> None:
-        self._segmenter = segmenter
-        self._roles = Roles(segmenter.classes)
-
-    def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
-        image = self._segmenter.resize(frame) if resized is None else resized
-        return View.of(self._roles, self._segmenter.class_map(image), image, (frame.shape[1], frame.shape[0]))
-
-
 class MealReader:
-    def __init__(self, segmenter: Segmenter, tracker: MealTracker, skips_frames: bool = False) -> None:
-        self.tracker = tracker
-        self._viewer, self._skips_frames = Viewer(segmenter), skips_frames
+    """For a fixed camera, which looks all the time."""
+
+    _tracker_type, _cells_per_look = MealTracker, float(CELLS_PER_LOOK)
+
+    def __init__(
+        self, viewer: Viewer, rules: MealRules, previous: SavedMeal | None = None, skips_frames: bool = False
+    ) -> None:
+        self.viewer, self._skips_frames = viewer, skips_frames
+        self._search = LastBiteSearch(viewer.segmenter, rules.min_bite, self._cells_per_look)
+        self._finder = PieceFinder(viewer.segmenter, rules.min_bite, viewer.placement.calibration)
+        self.tracker = self._tracker_type(rules, previous, self._search)
+        self.view: View | None = None  # the last one, unless the camera has failed since
         self._last = Assessment(State.WAITING)
         self._looked_at: Frame | None = None
 
+    def load_close_ups(self) -> None:
+        self._search.load()
+        self._finder.load()
+
     def assess(self, frame: Frame) -> Assessment:
         if frame.fault:
-            self._last, self._looked_at = self.tracker.camera_fault(frame.fault, frame.time_s), None
+            self._last, self._looked_at, self.view = self.tracker.camera_fault(frame.fault, frame.time_s), None, None
         elif frame.image is not None:
             self._last = self._without_looking(frame) or self._look(frame, frame.image)
         return self.latest()
+
+    def measure(self, frame: Frame) -> list[Piece] | None:
+        """The pieces in a frame that has been assessed. None unless the view is clear."""
+        view = self.view
+        if frame.image is None or view is None or self._last.state in (State.OBSCURED, State.CAMERA_FAULT):
+            return None
+        outlines = [outline for outline in find_outlines(view) if is_at_this_place(outline)]
+        # With no meal in progress, nothing else has looked for a hand.
+        if self._last.meal is None and any(is_covered(outline, view) for outline in outlines):
+            return None
+        return [] if self._last.state is State.EMPTY else self._finder.find(frame.image, view, outlines)
+
+    def latest(self) -> Assessment:
+        return self.tracker.assess_again(self._last)
 
     def _without_looking(self, frame: Frame) -> Assessment | None:
         if not self._skips_frames or self._looked_at is None:
@@ -43,8 +70,27 @@ class MealReader:
         return self._last if self._last.state is State.OBSCURED and not is_due else None
 
     def _look(self, frame: Frame, image: Bgr) -> Assessment:
-        self._looked_at = frame
-        return self.tracker.update(self._viewer.view(image, frame.resized), frame.time_s)
+        self._looked_at, self._search.frame, self.view = frame, image, self.viewer.view(image, frame.resized)
+        return self.tracker.update(self.view, frame.time_s)
+
+
+class RequestReader(MealReader):
+    """For a camera on a robot's wrist, which looks only when asked."""
+
+    _tracker_type, _cells_per_look = RequestTracker, math.inf
+    _fault: Assessment | None = None
+    tracker: RequestTracker
+
+    def assess(self, frame: Frame) -> Assessment:
+        self.tracker.pass_time(frame.time_s)
+        if frame.fault or frame.image is not None:
+            self._fault = self.tracker.camera_fault(frame.fault, frame.time_s) if frame.fault else None
+        return self.latest()
+
+    def measure(self, frame: Frame) -> list[Piece] | None:
+        if frame.image is not None:
+            self._last, self._fault = self._look(frame, frame.image), None
+        return super().measure(frame)
 
     def latest(self) -> Assessment:
-        return self.tracker.assess_again(self._last)
+        return self.tracker.assess_again(self._fault or self._last)

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from deploy.command_line import ModelOption
+from deploy.choices import BasisChoice, Trigger
+from deploy.command_line import CalibrationOption, MaskOption, ModelOption, RegionOption
 from deploy.inference.backend import Backend, Precision
 
 
@@ -36,6 +37,20 @@ def run(
     min_bite: Annotated[
         float | None, Option(help="The smallest piece that counts, as a share of its dish.", show_default="0.002")
     ] = None,
+    trigger: Annotated[
+        Trigger | None, Option(case_sensitive=False, help="`request`: look only when asked.", show_default="continuous")
+    ] = None,
+    pieces: Annotated[bool | None, Option("--pieces", help="Publish the pieces on the plate too.")] = None,
+    basis: Annotated[BasisChoice | None, Option(case_sensitive=False, show_default="auto")] = None,
+    calibration: CalibrationOption = None,
+    region: RegionOption = None,
+    mask: MaskOption = None,
+    camera: Annotated[list[str] | None, Option(help="NAME=SOURCE, once for each of several stations.")] = None,
+    dashboard: Annotated[str | None, Option(help="Serve the dashboard on PORT or HOST:PORT; or off.")] = None,
+    dashboard_password_file: Annotated[Path | None, Option(help="Or set PLATEWATCH_DASHBOARD_PASSWORD.")] = None,
+    metrics: Annotated[str | None, Option(help="Serve only /metrics and /health, on PORT or HOST:PORT.")] = None,
+    home_assistant: Annotated[bool | None, Option("--home-assistant", help="Announce each station to it.")] = None,
+    record: Annotated[Path | None, Option(help="Save what the camera sees: a new .mp4 file, or a folder.")] = None,
     mqtt_username: str | None = None,
     mqtt_password_file: Annotated[Path | None, Option(help="Or set PLATEWATCH_MQTT_PASSWORD.")] = None,
     mqtt_ca: Annotated[Path | None, Option(help="The broker's CA.", show_default="the system's trust store")] = None,
@@ -44,7 +59,7 @@ def run(
     config: Annotated[Path | None, Option(envvar="PLATEWATCH_CONFIG", help="A TOML file of settings.")] = None,
 ) -> None:
     """Watch a plate, and publish over MQTT how much food is left."""
+    from deploy.device import run_device
     from deploy.settings import load_settings
-    from deploy.startup import run_station
 
-    run_station(load_settings({name: value for name, value in context.params.items() if name != "config"}, config))
+    run_device(load_settings({name: value for name, value in context.params.items() if name != "config"}, config))

@@ -3,81 +3,95 @@
 import errno
 import hashlib
 import logging
-import signal
 import socket
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from platformdirs import user_state_path
 
-from deploy.assets import STARTER_MODEL
 from deploy.cameras.preparing import Preparer
-from deploy.cameras.sources import Source, open_source
+from deploy.cameras.sources import NO_CAMERA, Source, open_source
+from deploy.choices import Trigger
 from deploy.clock import Clock
+from deploy.dashboard.board import Board
 from deploy.errors import UserError
+from deploy.files import default_state_folder
+from deploy.inference.backend import Backend
 from deploy.inference.segmenter import Segmenter
-from deploy.meal.tracker import MealTracker
-from deploy.outputs.broker_address import BrokerAddress, broker_address
-from deploy.outputs.embedded_broker import embedded_broker, is_listening
+from deploy.outputs.broker_address import broker_address
+from deploy.outputs.commands import Inbox
 from deploy.outputs.journal import Journal
 from deploy.outputs.json_lines import JsonLines
 from deploy.outputs.mqtt import MqttLink
+from deploy.outputs.recorder import Recorder
 from deploy.outputs.stamping import Stamper
 from deploy.outputs.terminal import TerminalView
-from deploy.reader import MealReader
+from deploy.reader import MealReader, RequestReader
 from deploy.settings import Settings
-from deploy.station import Station
+from deploy.station import Listener, Station
+from deploy.viewer import Placement, Viewer
+from deploy.watchdog import Watchdog
 
 FIRST_CONNECTION_S = 2.0
 
 log = logging.getLogger(__name__)
 
 
-def run_station(settings: Settings) -> None:
-    address = broker_address(settings)
+@dataclass(frozen=True)
+class Shared:
+    """What the stations of one device have in common."""
+
+    segmenter: Segmenter
+    stop: threading.Event
+    open_services: Callable[[], None]  # the embedded broker and the dashboard
+    is_alone: bool
+
+
+def run_station(settings: Settings, shared: Shared, board: Board) -> None:
+    segmenter, address, is_on_request = shared.segmenter, broker_address(settings), settings.trigger is Trigger.REQUEST
+    viewer = Viewer(segmenter, Placement.of(settings), settings.basis)
     with ExitStack() as parts:
-        segmenter = parts.enter_context(
-            closing(Segmenter(settings.model or STARTER_MODEL, settings.backend, settings.precision))
-        )
-        prepare = Preparer(segmenter.resize, skips_unchanged=not settings.every_frame)
+        prepare = (lambda frame: frame) if is_on_request else Preparer(segmenter.resize, not settings.every_frame)
         source = parts.enter_context(open_source(settings.source, settings.fps, settings.realtime, prepare))
-        is_live = source.kind == "live"
-        # Building an engine takes minutes, so it is done before anything says that the station is online.
-        segmenter.class_map(segmenter.resize(source.first_image))
-        stop = parts.enter_context(_stop_on_signals())
-        stamper = Stamper(
-            settings.station or (socket.gethostname() if is_live else source.kind), source.kind, Clock(is_live)
-        )
-        folder = parts.enter_context(_state_folder(settings, source, stamper.station))
+        is_live, has_camera = source.kind == "live", settings.source != NO_CAMERA
+        if has_camera:
+            viewer.placement.require_fit(source.first_image)
+        name = settings.station or (socket.gethostname() if is_live else source.kind)
+        stamper = Stamper(name, source.kind, Clock(is_live), "amount" if viewer.weighs else "area")
+        folder = parts.enter_context(_state_folder(settings, source, name))
         json_lines = parts.enter_context(closing(JsonLines(settings.jsonl, is_live))) if settings.jsonl else None
         journal = parts.enter_context(closing(Journal(folder, stamper, keeps_outbox=address is not None)))
-        mqtt = None
+        reader_type = RequestReader if is_on_request else MealReader
+        reader = reader_type(viewer, settings.rules, journal.previous_meal(), not settings.every_frame)
+        # Building an engine takes minutes, so it is done before anything says that the station is online.
+        segmenter.class_map(segmenter.resize(source.first_image))
+        if is_on_request or settings.pieces or segmenter.backend is Backend.TENSORRT:
+            reader.load_close_ups()
+        terminal = TerminalView(shared.is_alone and settings.jsonl != "-", names_station=not shared.is_alone)
+        listeners: list[Listener] = [parts.enter_context(closing(terminal)).show, board.show, Watchdog().beat]
+        if settings.record:
+            listeners.append(
+                parts.enter_context(closing(Recorder(settings.record, source.first_image, settings.record_s))).add
+            )
+        inbox, mqtt = Inbox(stamper, is_on_request, has_camera), None
+        board.connect(name, reader, inbox, folder)
+        shared.open_services()
         if address:
-            if settings.mqtt is None and not is_listening(address.port):
-                parts.enter_context(embedded_broker(address.port))
-                log.info("No broker answers on %s, so one runs inside this process until it stops.", address)
-            mqtt = parts.enter_context(_connected(address, folder, stamper, journal))
-        topics = f"platewatch/{stamper.station}/# on {address}" if address else "off"
+            link = MqttLink(address, _client_id(folder, name), stamper, journal, inbox, settings.home_assistant)
+            board.mqtt = mqtt = parts.enter_context(closing(link))
+            if not is_live:
+                link.wait_for_first_try(FIRST_CONNECTION_S)
+        topics = f"platewatch/{name}/# on {address}" if address else "off"
         log.info("Source: %s (%s). Backend: %s. MQTT: %s.", source.name, source.kind, segmenter.description, topics)
-        reader = MealReader(segmenter, MealTracker(settings.rules, journal.previous_meal()), not settings.every_frame)
-        terminal = parts.enter_context(closing(TerminalView(may_animate=settings.jsonl != "-")))
-        Station(reader, stamper, journal, mqtt, json_lines, terminal).run(source.frames, stop)
-
-
-@contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    stop = threading.Event()
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        publishes_pieces = settings.pieces and not is_on_request
+        Station(reader, stamper, journal, inbox, mqtt, json_lines, listeners, publishes_pieces).run(
+            source.frames, shared.stop
+        )
 
 
 @contextmanager
@@ -87,7 +101,7 @@ def _state_folder(settings: Settings, source: Source, station: str) -> Iterator[
         with tempfile.TemporaryDirectory(prefix="platewatch-") as temporary:
             yield Path(temporary)
         return
-    folder = settings.state_dir or user_state_path("platewatch")
+    folder = settings.state_dir or default_state_folder()
     lock = FileLock(folder / f"station-{_short_hash(station)}.lock", blocking=False)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -103,16 +117,9 @@ def _state_folder(settings: Settings, source: Source, station: str) -> Iterator[
         lock.release()
 
 
-@contextmanager
-def _connected(address: BrokerAddress, folder: Path, stamper: Stamper, journal: Journal) -> Iterator[MqttLink]:
-    # The same after a restart, so that the old connection is taken over; never the same on two devices.
-    client_id = "platewatch" + _short_hash(
-        f"{uuid.getnode()} {socket.gethostname()} {folder.resolve()} {stamper.station}"
-    )
-    with closing(MqttLink(address, client_id, stamper, journal)) as link:
-        if stamper.source != "live":
-            link.wait_for_first_try(FIRST_CONNECTION_S)
-        yield link
+def _client_id(folder: Path, station: str) -> str:
+    """The same after a restart, so that the old connection is taken over; never the same on two devices."""
+    return "platewatch" + _short_hash(f"{uuid.getnode()} {socket.gethostname()} {folder.resolve()} {station}")
 
 
 def _short_hash(text: str) -> str:

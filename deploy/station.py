@@ -2,23 +2,25 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from deploy.arrays import Size
 from deploy.cameras.frame import Frame
-from deploy.meal.record import EndReason
+from deploy.meal.record import EndReason, State
 from deploy.meal.tracker import RefusedCommand
+from deploy.outputs.commands import Inbox, Request
 from deploy.outputs.journal import Journal
 from deploy.outputs.json_lines import JsonLines
-from deploy.outputs.messages import Command, Reading, Reply
+from deploy.outputs.messages import Pieces, Reading, Reply
 from deploy.outputs.mqtt import MqttLink
 from deploy.outputs.stamping import Stamper
-from deploy.outputs.terminal import TerminalView
+from deploy.pieces.piece import Piece
 from deploy.reader import MealReader
-from deploy.watchdog import Watchdog
 
-SAVE_EVERY_S = 2.0
+SAVE_EVERY_S, PIECES_EVERY_S = 2.0, 0.2
+
+Listener = Callable[[Reading, Frame], None]  # must not wait for anything
 
 
 @dataclass
@@ -26,20 +28,26 @@ class Station:
     reader: MealReader
     stamper: Stamper
     journal: Journal
+    inbox: Inbox
     mqtt: MqttLink | None
     json_lines: JsonLines | None
-    terminal: TerminalView
-    _watchdog: Watchdog = field(default_factory=Watchdog)
-    _saved_s: float = -math.inf
+    listeners: Sequence[Listener]
+    publishes_pieces: bool = False
+    _frame: Frame = field(default_factory=lambda: Frame(0, 0.0))
     _image_size: Size | None = None
+    _saved_s: float = -math.inf
+    _pieces_s: float = -math.inf
+    _turn: threading.Lock = field(default_factory=threading.Lock)  # a request need not wait for the next frame
 
     def run(self, frames: Iterable[Frame], stop: threading.Event) -> None:
         """However this ends, a meal in progress is closed and stored."""
         reason = EndReason.INTERRUPTED
         try:
-            for frame in frames:
-                if stop.is_set() or not self._step(frame):
-                    return
+            with self.inbox.answering_at_once(self._answer_between_frames):
+                for frame in frames:
+                    with self._turn:
+                        if stop.is_set() or not self._step(frame):
+                            return
             reason = EndReason.RECORDING_ENDED
         finally:
             self.reader.tracker.stop(reason)
@@ -47,29 +55,30 @@ class Station:
 
     def _step(self, frame: Frame) -> bool:
         """Whether to go on."""
+        self.inbox.raise_if_failed()
         if self.stamper.clock.follow_wall_clock():
             self.journal.correct_dates()
+        self._frame, has_news = frame, frame.image is not None or frame.fault is not None
         self.reader.assess(frame)
         self._store_events()  # first, so that nobody hears of a meal that a power cut could erase
         if frame.image is not None:
             self._image_size = (frame.image.shape[1], frame.image.shape[0])
-        has_news = frame.image is not None or frame.fault is not None
-        if self.mqtt and has_news:
-            for command in self.mqtt.inbox.take(frame.time_s if self.stamper.source == "live" else math.inf):
-                self.mqtt.inbox.answer(self._carry_out(command, frame))
+        if has_news:
+            self._answer(frame.time_s if self.stamper.source == "live" else math.inf)
         reading = self._reading(frame)
         if self.mqtt:
             self.mqtt.publish(reading, frame.time_s)
-        self.terminal.show(reading)
-        self._watchdog.beat()
+            self._publish_pieces(self.mqtt, reading, frame)
+        for listener in self.listeners:
+            listener(reading, frame)
         if frame.time_s - self._saved_s >= SAVE_EVERY_S:
             meal = self.reader.tracker.current
-            self.journal.save_progress(meal.saved() if meal else None)
+            self.journal.save_progress(meal.saved() if meal else None, reading)
             self._saved_s = frame.time_s
         return self.json_lines.write(reading) if self.json_lines and has_news else True
 
     def _reading(self, frame: Frame) -> Reading:
-        flags = frozenset({"journal_fault"} if self.journal.has_fault else ())
+        flags = self.reader.viewer.flags | ({"journal_fault"} if self.journal.has_fault else set())
         return self.stamper.reading(self.reader.latest(), frame, flags)
 
     def _store_events(self) -> None:
@@ -79,22 +88,53 @@ class Station:
             if self.mqtt:
                 self.mqtt.deliver_outbox()
 
-    def _carry_out(self, command: Command, frame: Frame) -> Reply:
-        error = None
+    def _publish_pieces(self, mqtt: MqttLink, reading: Reading, frame: Frame) -> None:
+        is_due = self.publishes_pieces and frame.time_s - self._pieces_s >= PIECES_EVERY_S - 1e-3
+        if is_due and (pieces := self.reader.measure(frame)) is not None:
+            self._pieces_s = frame.time_s
+            shared = {name: value for name, value in reading if name in Pieces.model_fields}
+            mqtt.publish_pieces(
+                Pieces(**shared, image_size=self._image_size, pieces=pieces, nothing_to_pick=_is_stuck(reading, pieces))
+            )
+
+    def _answer_between_frames(self) -> None:
+        with self._turn:
+            self._answer(-math.inf)
+
+    def _answer(self, captured_s: float) -> None:
+        for request in self.inbox.take(captured_s):
+            self.inbox.answer(request, self._carry_out(request))
+
+    def _carry_out(self, request: Request) -> Reply:
+        command, frame, size, error, pieces = request.command, self._frame, self._image_size, None, None
+        if request.image is not None:
+            frame = Frame(
+                frame.index, request.received_s if self.stamper.source == "live" else frame.time_s, request.image
+            )
+            size = (request.image.shape[1], request.image.shape[0])
         try:
             if command.command == "start_meal":
                 self.reader.tracker.start_meal(command.subject)
             elif command.command == "end_meal":
                 self.reader.tracker.end_meal(command.meal_id)
+            else:
+                pieces = self.reader.measure(frame)
         except RefusedCommand as refusal:
             error = str(refusal)
         self._store_events()
+        reading = self._reading(frame)
         return Reply(
             station=self.stamper.station,
             source=self.stamper.source,
             id=command.id,
             ok=error is None,
             error=error,
-            reading=self._reading(frame),
-            image_size=self._image_size,
+            reading=reading,
+            image_size=size,
+            pieces=pieces,
+            nothing_to_pick=_is_stuck(reading, pieces),
         )
+
+
+def _is_stuck(reading: Reading, pieces: list[Piece] | None) -> bool:
+    return pieces == [] and reading.state is State.EATING

@@ -17,7 +17,7 @@ class Watchdog:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._last_s = -math.inf
 
-    def beat(self) -> None:
+    def beat(self, *_: object) -> None:
         if self._address and time.monotonic() - self._last_s >= EVERY_S:
             self._last_s = time.monotonic()
             with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:

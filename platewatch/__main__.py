@@ -2,7 +2,7 @@
 
 from deploy.command_line import new_app, run_app
 from deploy.run_command import run
-from platewatch import device_commands, photo_commands, training_commands
+from platewatch import calibrate_commands, device_commands, photo_commands, report_command, training_commands
 
 app = new_app("How much food is left on a plate, from a camera, over MQTT.")
 for command in (
@@ -10,16 +10,18 @@ for command in (
     photo_commands.segment,
     photo_commands.compare,
     photo_commands.bench,
+    report_command.report,
     device_commands.engine,
     device_commands.doctor,
     training_commands.check,
     training_commands.train,
+    training_commands.contours,
     training_commands.evaluate,
     training_commands.label,
     training_commands.starter,
 ):
     app.command()(command)
-app.add_typer(device_commands.calibrate, name="calibrate")
+app.add_typer(calibrate_commands.calibrate, name="calibrate")
 
 
 def main() -> None:

@@ -8,12 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deploy.command_line import BackendOption, JsonOption, ModelOption, PrecisionOption, parse_size
+from deploy.choices import BasisChoice
+from deploy.command_line import (
+    BackendOption,
+    CalibrationOption,
+    JsonOption,
+    MaskOption,
+    ModelOption,
+    PrecisionOption,
+    RegionOption,
+    parse_size,
+)
 from deploy.inference.backend import Backend, Precision
 from deploy.meal.rules import MealRules
 
 if TYPE_CHECKING:
     from deploy.inference.segmenter import Segmenter
+    from deploy.viewer import Viewer
 
 
 def _segmenter(model: Path | None, backend: Backend, precision: Precision) -> "closing[Segmenter]":
@@ -23,18 +34,36 @@ def _segmenter(model: Path | None, backend: Backend, precision: Precision) -> "c
     return closing(Segmenter(model or STARTER_MODEL, backend, precision))
 
 
+def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
+    from deploy.settings import settings_from_flags
+    from deploy.viewer import Placement, Viewer
+
+    settings = settings_from_flags(flags)
+    return Viewer(segmenter, Placement.of(settings), settings.basis)
+
+
 def segment(
     photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
     out: Annotated[Path, Option(help="The folder for masks, overlays and classes.json.")],
     model: ModelOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
+    pieces: Annotated[bool, Option("--pieces", help="Also write the pieces that a robot could pick.")] = False,
+    min_bite: Annotated[float, Option(min=1e-5, max=0.05, help="As a share of the dish.")] = MealRules.min_bite,
+    calibration: CalibrationOption = None,
+    region: RegionOption = None,
+    mask: MaskOption = None,
 ) -> None:
     """Write a mask and an overlay for each photo."""
     from deploy.segment_photos import segment_photos
 
     with _segmenter(model, backend, precision) as segmenter:
-        segment_photos(segmenter, photos, out)
+        segment_photos(
+            _viewer(segmenter, calibration=calibration, region=region, mask=mask),
+            photos,
+            out,
+            min_bite if pieces else None,
+        )
 
 
 def compare(
@@ -43,16 +72,23 @@ def compare(
     model: ModelOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
+    basis: Annotated[BasisChoice, Option(case_sensitive=False)] = BasisChoice.AUTO,
+    calibration: CalibrationOption = None,
+    region: RegionOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say how much of a meal is left, from two photos."""
     from deploy.meal.comparison import compare_views
     from deploy.photos import read_photo
-    from deploy.reader import Viewer
 
     with _segmenter(model, backend, precision) as segmenter:
-        viewer = Viewer(segmenter)
-        result = compare_views(viewer.view(read_photo(before)), viewer.view(read_photo(after)), MealRules.min_bite)
+        viewer, views, flags = _viewer(segmenter, basis=basis, calibration=calibration, region=region), [], set[str]()
+        for photo in map(read_photo, (before, after)):
+            viewer.placement.require_fit(photo)
+            views.append(viewer.view(photo))
+            flags |= viewer.flags
+    result = compare_views(views[0], views[1], MealRules.min_bite)
+    result.flags = sorted({*result.flags, *flags})
     if as_json:
         print(result.model_dump_json())
         return
@@ -61,6 +97,9 @@ def compare(
     )
     for name, food in result.foods.items():
         print(f"{food.remaining:4.0%} of the {name}")
+    for when, grams in (("served", result.served_grams), ("left", result.grams)):
+        if grams:
+            print(f"About {grams.estimate} g {when} ({grams.low} to {grams.high} g, {grams.coverage:.0%} of the time)")
     if result.flags:
         print("Check:", ", ".join(result.flags))
 

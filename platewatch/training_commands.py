@@ -98,12 +98,29 @@ def train(
     train_on_sets(sets, choose_start(model, backbone, start), choices, out, devices, nodes)
 
 
+def contours(
+    model: Annotated[Path, Argument(help="An fpn that `train` wrote.")],
+    data: Annotated[list[Path], Argument(help="The labelled photos that it was trained on.")],
+    out: Annotated[Path, Option(help="The folder for the new model.onnx.")],
+    steps: Annotated[int, Option(min=1)] = 2000,
+    rename: RenameOption = None,
+    skip_problems: SkipOption = False,
+) -> None:
+    """Add the output that parts touching pieces. The classes stay just as they are."""
+    require_extra("train", *TRAINING_LIBRARIES)
+    from training.datasets.check import read_labelled_sets
+    from training.train_sets import add_contours
+
+    add_contours(model, read_labelled_sets(data, rename, skip_problems), steps, out)
+
+
 def evaluate(
     model: Annotated[Path, Argument(help="A model file, or `starter`.")],
     data: Annotated[Path, Argument(help=EXPORTS)],
     out: Annotated[Path, Option(help="The folder for report.html.")] = Path("evaluation"),
     rename: RenameOption = None,
     skip_problems: SkipOption = False,
+    contours: Annotated[bool, Option("--contours", help="Also score the contour output: ODS, OIS and AP.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model, and write a report with its confusions and worst photos."""
@@ -114,7 +131,7 @@ def evaluate(
     from training.report import print_scores, write_report
 
     path = STARTER_MODEL if model == Path("starter") else model
-    evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems)
+    evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems, scores_contours=contours)
     report = write_report(evaluation, out)
     if as_json:
         print(json.dumps(evaluation.scores()))

@@ -14,17 +14,19 @@ import numpy as np
 from deploy.arrays import Array, Bgr, ClassMap
 from deploy.errors import UserError
 from deploy.inference.classes import Role, SegmentClass, indices_with_role
-from deploy.inference.model_file import read_model
+from deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT, read_model
 from deploy.inference.segmenter import Segmenter
 from deploy.pictures import enlarge, fit_within
 from deploy.progress import console, with_progress
+from training.contours import ContourScores, contour_plane, thinned
 from training.datasets.check import read_labelled_set
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD
+from training.datasets.class_list import NOT_FOOD, SOME_FOOD, food_table
 from training.datasets.folder import Example, LabelledSet
 from training.datasets.split import not_trained_on
 from training.scores import Confusion, boundary_scores, mean_of
 
 WORST_KEPT = 12
+CONTOUR_PX = 480  # as in BSDS500
 OUTLINE_PX = 1024  # outlines are matched at this size at most, where the tolerance is still 8 pixels or more
 
 
@@ -45,6 +47,7 @@ class Evaluation:
     to_model_labels: Array
     median_ms: float
     was_trained_on: bool = False
+    contours: dict[str, float] | None = None
 
     def scores(self) -> dict[str, Any]:
         confusion, present = self.confusion, self.confusion.present()
@@ -64,6 +67,7 @@ class Evaluation:
             **{f"mean_{key}": mean_of(each[key] for each in counted) for key in ("iou", "accuracy", "boundary_f1")},
             "iou": confusion.iou_by_class(),
             "classes": classes,
+            **({"contours": self.contours} if self.contours else {}),
             "median_ms": round(self.median_ms, 2),
         }
 
@@ -74,6 +78,7 @@ def evaluate_model(
     alter: Callable[[Bgr], Bgr] = lambda photo: photo,
     renaming: Path | None = None,
     skips_problems: bool = False,
+    scores_contours: bool = False,
 ) -> Evaluation:
     """Photos that the model is known to have been trained on are left out, unless there are no others."""
     labelled = read_labelled_set(data, read_model(model).info.classes, renaming, skips_problems)
@@ -82,7 +87,22 @@ def evaluate_model(
         console.print("The model was trained on all of these photos, so these scores flatter it.", style="yellow")
     elif seen := len(labelled.examples) - len(unseen):
         console.print(f"Left out: {seen} photos that the model was trained on.")
-    return replace(score_examples(model, labelled, unseen or labelled.examples, alter), was_trained_on=not unseen)
+    examples = unseen or labelled.examples
+    contours = _score_contours(model, labelled, examples) if scores_contours else None
+    return replace(score_examples(model, labelled, examples, alter), was_trained_on=not unseen, contours=contours)
+
+
+def _score_contours(model: Path, labelled: LabelledSet, examples: Sequence[Example]) -> dict[str, float]:
+    scores, is_food = ContourScores(), food_table(labelled.classes)
+    with closing(Segmenter(model)) as segmenter:
+        if not segmenter.model.offers(CONTOUR_OUTPUT):
+            raise UserError(f"{model} has no contour output. Add one with `platewatch contours`.")
+        for example in with_progress(examples, "Scoring contours"):
+            photo, mask = example.read()
+            mask = fit_within(mask, CONTOUR_PX, cv2.INTER_NEAREST_EXACT)
+            strength = segmenter.maps(segmenter.resize(photo), (CLASSES_OUTPUT, CONTOUR_OUTPUT))[CONTOUR_OUTPUT]
+            scores.add(contour_plane(mask, is_food), thinned(cv2.resize(strength / np.float32(255), mask.shape[::-1])))
+    return scores.scores()
 
 
 def score_examples(

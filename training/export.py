@@ -16,12 +16,18 @@ from torch import Tensor, nn
 from deploy.arrays import Bgr
 from deploy.errors import UserError
 from deploy.files import replacing
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, ModelInfo
+from deploy.inference.model_file import (
+    CLASSES_OUTPUT,
+    CONFIDENCE_OUTPUT,
+    CONTOUR_OUTPUT,
+    INPUT_NAME,
+    ModelFile,
+    ModelInfo,
+)
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
 from training.models.network import Network
 
 OPSET = 18
-OUTPUTS = [CLASSES_OUTPUT, "confidence"]
 MIN_AGREEMENT = 0.995
 
 
@@ -30,11 +36,14 @@ class WithOutputs(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.network(image)["scores"]
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        maps = self.network(image)
+        scores = maps["scores"]
         # TensorRT makes uint8 only from a float.
-        classes = scores.argmax(dim=1).float().to(torch.uint8)
-        return classes, (255 * scores.softmax(dim=1).amax(dim=1)).to(torch.uint8)
+        outputs = [scores.argmax(dim=1).float(), 255 * scores.softmax(dim=1).amax(dim=1)]
+        if "contour" in maps:
+            outputs.append(255 * maps["contour"].sigmoid().squeeze(1))
+        return tuple(output.to(torch.uint8) for output in outputs)
 
 
 def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
@@ -48,7 +57,8 @@ def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequen
 
 
 def write_model(network: Network, reference: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
-    info = info.model_copy(update={"strides": dict.fromkeys(OUTPUTS, network.stride)})
+    outputs = [CLASSES_OUTPUT, CONFIDENCE_OUTPUT, *([CONTOUR_OUTPUT] if network.has_contours else [])]
+    info = info.model_copy(update={"strides": dict.fromkeys(outputs, network.stride)})
     model = ModelFile(path, info, _traced(network, info))
     agreement = min(_agreement(model, reference, photo) for photo in photos)
     if agreement < MIN_AGREEMENT:
@@ -70,7 +80,7 @@ def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
             WithOutputs(network).eval(),
             (example,),
             input_names=[INPUT_NAME],
-            output_names=OUTPUTS,
+            output_names=list(info.strides),
             opset_version=OPSET,
             dynamic_shapes=({1: multiple * torch.export.Dim("rows"), 2: multiple * torch.export.Dim("columns")},),
             verbose=False,
@@ -90,4 +100,4 @@ def _agreement(model: ModelFile, reference: nn.Module, photo: Bgr) -> float:
     size = model.info.resize.input_size((photo.shape[1], photo.shape[0]))
     image = cv2.resize(photo, size)
     expected = reference(torch.from_numpy(image)[None])["scores"].argmax(dim=1)[0].numpy()
-    return float(np.mean(OnnxRuntimeRunner(model.graph_for(size)).classes(image) == expected))
+    return float(np.mean(OnnxRuntimeRunner(model.graph_for(size)).run(image)[CLASSES_OUTPUT] == expected))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
+from training.contours import CONTOUR, PLAIN, PROBABLY_PLAIN
 from training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
 from training.datasets.hints import HINT_CHANNELS
 from training.drawing.sprite import NO_SALIENCY
@@ -15,7 +16,7 @@ from training.models.light_fpn import LightFpn
 from training.models.network import Network
 
 EPSILON = 1e-6
-GROUP_WEIGHT, HINT_WEIGHT, SALIENCY_WEIGHT = 0.6, 2.0, 0.08
+GROUP_WEIGHT, HINT_WEIGHT, SALIENCY_WEIGHT, CONTOUR_WEIGHT = 0.6, 2.0, 0.08, 10
 
 
 class PartialLabelLoss(nn.Module):
@@ -78,6 +79,15 @@ def refinement_loss(scores: Tensor, masks: Tensor, saliency: Tensor, is_food: Te
     return SALIENCY_WEIGHT * (agreement.expm1() * entropy.sum(dim=(1, 2)) / known.sum(dim=(1, 2)).clamp(min=1)).mean()
 
 
+def contour_loss(logits: Tensor, planes: Tensor) -> Tensor:
+    """Cross-entropy in which a contour weighs 10 times the rest, or less at a coarser stride, where it is less rare."""
+    stride = planes.shape[1] // logits.shape[2]
+    is_contour = F.max_pool2d((planes == CONTOUR).float()[:, None], stride)
+    sureness = F.avg_pool2d(((planes == PLAIN) + 0.4 * (planes == PROBABLY_PLAIN))[:, None], stride)
+    weights = torch.where(is_contour > 0, max(1, CONTOUR_WEIGHT / stride), sureness)
+    return F.binary_cross_entropy_with_logits(logits.float(), is_contour, weights)
+
+
 class Learner(nn.Module):
     """A network with its loss: a batch of crops in, one number out."""
 
@@ -93,10 +103,18 @@ class Learner(nn.Module):
             self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
 
     def forward(
-        self, images: Tensor, masks: Tensor, hints: Tensor | None = None, saliency: Tensor | None = None
+        self,
+        images: Tensor,
+        masks: Tensor,
+        hints: Tensor | None = None,
+        saliency: Tensor | None = None,
+        contours: Tensor | None = None,
     ) -> Tensor:
         maps = self.network(images)
-        loss: Tensor = self.label_loss(maps["scores"], masks)
+        loss: Tensor = self.label_loss(maps["scores"], masks) if maps["scores"].requires_grad else torch.zeros(())
+        if contours is not None:
+            sides = [contour_loss(logits, contours) for name, logits in maps.items() if name.startswith("contour")]
+            loss = loss + torch.stack(sides).mean()
         if hints is not None:
             loss = loss + HINT_WEIGHT * self._unlike(maps["context"], hints.float())
         if saliency is not None:

@@ -31,7 +31,8 @@ def _shown(score: float | None) -> str:
 
 def _summary(scores: dict[str, Any]) -> str:
     seen = " that the model was trained on" if scores["trained_on"] else ""
-    return f"{scores['photos']} photos{seen}, {scores['median_ms']} ms a photo"
+    contours = "".join(f", {name.upper()} {score:.3f}" for name, score in scores.get("contours", {}).items())
+    return f"{scores['photos']} photos{seen}, {scores['median_ms']} ms a photo{contours}"
 
 
 def print_scores(evaluation: Evaluation) -> None:

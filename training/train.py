@@ -9,19 +9,19 @@ from pathlib import Path
 import cv2
 import torch
 from lightning.fabric import Fabric
-from torch.utils.data import Dataset
 
-from deploy.arrays import Array, Size
+from deploy.arrays import Size
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
-from deploy.inference.model_file import ModelInfo, ResizeRule
+from deploy.inference.model_file import ModelInfo, ResizeRule, read_model
 from deploy.pictures import enlarge
 from deploy.progress import console
 from training.checkpoint import Checkpoint
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
+from training.datasets.class_list import food_table
 from training.datasets.completing import Completer
-from training.datasets.crops import Crops, Pool, WholePhotos
+from training.datasets.crops import Crops, Pool, WholePhotos, WithContours
 from training.datasets.folder import Example, spread
 from training.datasets.hints import Hints
 from training.datasets.photo_cache import PhotoCache
@@ -29,6 +29,8 @@ from training.datasets.saliency import SaliencyMaps
 from training.drawing.sprite import Sprite
 from training.export import export_network
 from training.loss import Learner
+from training.models.catalogue import CONTOUR_NETWORKS, network_of
+from training.models.light_fpn import LightFpn
 from training.models.network import Network
 from training.schedule import PaperSchedule, Schedule
 from training.scores import Confusion
@@ -51,6 +53,7 @@ class TrainingRun:
     hands: Sequence[Sprite] = ()
     distils: bool = False
     saliency: str | None = None  # a folder of maps, or "starter"
+    adds_contours: bool = False  # to the start model, which is otherwise left as it is
     crop_px: int = 256
     seed: int = 0
 
@@ -64,15 +67,27 @@ class TrainingRun:
         return hashlib.sha256(repr((replace(self, hands=()), changed)).encode()).hexdigest()
 
 
+def contour_run(model: Path, pools: Sequence[Pool], steps: int) -> TrainingRun:
+    info = read_model(model).info
+    start, size = Start(network_of(model), model), (info.resize.width, info.resize.height)
+    return TrainingRun(start, info.classes, pools, size, Schedule(steps, 12, 3e-3), adds_contours=True, crop_px=192)
+
+
 def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | None = None) -> Path:
     torch.manual_seed(run.seed)
     out.mkdir(parents=True, exist_ok=True)
     network = run.start.build(run.classes)
+    if run.adds_contours:
+        if not isinstance(network, LightFpn):
+            raise UserError(f"{run.start.model} is not an fpn. For contours on VGG-16, train --model cedn or td-cedn.")
+        network.add_contour_head()
     rule = ResizeRule(width=run.input_size[0], height=run.input_size[1])
     photos = PhotoCache(run.input_size, out / ".scaled" / run.key[:12], complete)
     with fabric.rank_zero_first():
         photos.fill(run.examples)
-        crops = _crops(run, photos, rule)
+        plain = _crops(run, photos, rule)
+    compositor, share = getattr(plain, "compositor", None), 0.85 if run.adds_contours else 0.3
+    crops = WithContours(plain, food_table(run.classes), compositor, share) if network.has_contours else plain
     learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
     checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)
     fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))
@@ -86,7 +101,9 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
     return path
 
 
-def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Dataset[dict[str, Array]]:
+def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Crops | WholePhotos:
+    if (run.distils or run.saliency) and run.start.network.name in CONTOUR_NETWORKS:
+        raise UserError(f"{run.start.network.name} takes neither --distil nor --saliency.")
     if isinstance(run.schedule, PaperSchedule):
         if run.distils or run.saliency:
             raise UserError("--preset paper takes neither --distil nor --saliency.")

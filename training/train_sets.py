@@ -7,6 +7,7 @@ from pathlib import Path
 from deploy.arrays import Size
 from deploy.errors import UserError
 from deploy.inference.classes import Role, indices_with_role
+from deploy.inference.model_file import MASS_OUTPUT, read_model
 from deploy.progress import console
 from training.datasets.completing import Completer, missing_tableware
 from training.datasets.crops import Pool
@@ -17,7 +18,7 @@ from training.evaluation import score_examples
 from training.report import print_scores, write_report
 from training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
 from training.start import Start
-from training.train import TrainingRun, train
+from training.train import TrainingRun, contour_run, train
 from training.trainer import launch
 
 
@@ -90,3 +91,15 @@ def train_on_sets(
             evaluation = score_examples(model, sets[0], held_out)
             print_scores(evaluation)
             console.print(f"Wrote {write_report(evaluation, out)}.")
+
+
+def add_contours(model: Path, sets: Sequence[LabelledSet], steps: int, out: Path) -> None:
+    source = read_model(model)
+    if (out / "model.onnx").resolve() == model.resolve():
+        raise UserError(f"--out {out} would overwrite {model}. Name another folder.")
+    if [c.name for c in sets[0].classes] != [c.name for c in source.info.classes[: len(sets[0].classes)]]:
+        raise UserError(f"{sets[0].folder} has other classes than {model}. Use the photos that it was trained on.")
+    pools = [Pool(labelled.examples, len(labelled.examples) ** 0.5) for labelled in sets]
+    train(contour_run(model, pools, steps), out, launch())
+    if source.info.int8_ranges or source.offers(MASS_OUTPUT):
+        console.print("The new file is not calibrated. Run `platewatch calibrate portions` and `int8` on it again.")

@@ -1,21 +1,26 @@
 """From the `--source` setting to frames."""
 
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from deploy.arrays import Bgr
 from deploy.assets import DEMO_VIDEO
 from deploy.cameras.devices import device_named
-from deploy.cameras.frame import Frame
+from deploy.cameras.frame import HEARTBEAT_S, Frame
 from deploy.cameras.live import LiveCamera
 from deploy.cameras.preparing import read_ahead
 from deploy.cameras.recordings import at_real_speed, open_recording
+from deploy.clock import steady_s
 
 SourceKind = Literal["live", "replay", "demo"]
+NO_CAMERA = "none"
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ def open_source(
     source: str | None, fps: float, realtime: bool | None, prepare: Callable[[Frame], Frame] = lambda frame: frame
 ) -> Iterator[Source]:
     """No source is the demo, which unlike other recordings plays at real speed unless told not to."""
+    if source == NO_CAMERA:
+        yield Source("live", "images sent with requests", np.zeros((720, 1280, 3), np.uint8), _heartbeats())
+        return
     device = None if source is None else device_named(source)
     if device:
         with closing(LiveCamera(device, prepare)) as camera:
@@ -43,6 +51,12 @@ def open_source(
         if source is None if realtime is None else realtime:
             every = at_real_speed(every)
         yield Source("demo" if source is None else "replay", source or "a rendered meal", _image_of(first), every)
+
+
+def _heartbeats() -> Iterator[Frame]:
+    while True:
+        yield Frame(0, steady_s())
+        time.sleep(HEARTBEAT_S)
 
 
 def _image_of(frame: Frame) -> Bgr:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper
 
-from deploy.inference.graph_editor import GraphEditor
+from deploy.inference.graph_editor import GraphEditor, Step, chain
 from deploy.inference.model_file import INPUT_NAME
 
 PIXEL_ZERO = 115  # near the mean of every channel
@@ -19,23 +19,14 @@ def _attribute(node: NodeProto, name: str) -> object:
     return next((helper.get_attribute_value(each) for each in node.attribute if each.name == name), None)
 
 
-def _chain(source: str, result: str, steps: list[tuple[str, list[str], dict[str, object]]]) -> list[NodeProto]:
-    """Nodes one behind the other. A step is an operator, its further inputs and its attributes."""
-    names = [source, *(f"{result}.{number}" for number in range(1, len(steps))), result]
-    return [
-        helper.make_node(operator, [names[index], *inputs], [names[index + 1]], names[index + 1], **attributes)  # type: ignore[arg-type]
-        for index, (operator, inputs, attributes) in enumerate(steps)
-    ]
-
-
 def read_pixels_directly(editor: GraphEditor, convolutions: list[NodeProto]) -> NodeProto | None:
     """Pixels are 8-bit already: let the first convolution read them as they are, with their mean in its bias."""
-    chain = [editor.readers[INPUT_NAME][0]]
-    while len(chain) < 4 and len(readers := editor.readers[chain[-1].output[0]]) == 1:
-        chain.append(readers[0])
-    if [node.op_type for node in chain] != ["Cast", "Transpose", "Sub", "Conv"] or chain[3] not in convolutions:
+    first = [editor.readers[INPUT_NAME][0]]
+    while len(first) < 4 and len(readers := editor.readers[first[-1].output[0]]) == 1:
+        first.append(readers[0])
+    if [node.op_type for node in first] != ["Cast", "Transpose", "Sub", "Conv"] or first[3] not in convolutions:
         return None
-    cast, transpose, subtract, stem = chain
+    cast, transpose, subtract, stem = first
     shift = PIXEL_ZERO - editor.constants[subtract.input[1]].reshape(1, -1, 1, 1)
     bias = editor.constants[stem.input[2]] if len(stem.input) > 2 else 0
     editor.constants["stem.bias"] = bias + (editor.constants[stem.input[1]] * shift).sum(axis=(1, 2, 3))
@@ -66,14 +57,14 @@ def _pack_stem(editor: GraphEditor, transpose: NodeProto, stem: NodeProto) -> No
     transpose.input[0] = "stem.pixels"
     result_name = editor.result_of(stem)
     editor.redirect_readers(result_name, "stem.result")
-    steps = [
+    steps: list[Step] = [
         ("Transpose", [], {"perm": TO_LAST}),
         ("Reshape", ["stem.unpacked"], {}),
         ("Transpose", [], {"perm": TO_FIRST}),
     ]
     after = 1 + next(index for index, node in enumerate(editor.nodes) if node.output[0] == result_name)
-    editor.nodes[after:after] = _chain(result_name, "stem.result", steps)  # type: ignore[arg-type]
-    editor.nodes[:0] = _chain(INPUT_NAME, "stem.pixels", [("Reshape", ["stem.packed"], {})])
+    editor.nodes[after:after] = chain(result_name, "stem.result", steps)
+    editor.nodes[:0] = chain(INPUT_NAME, "stem.pixels", [("Reshape", ["stem.packed"], {})])
     editor.find_readers()
 
 
@@ -85,14 +76,14 @@ def upsample_by_copying(editor: GraphEditor, sizes: dict[str, list[int]]) -> Non
             continue
         for axis in (2, 3):
             editor.constants[f"{result}.axis{axis}"] = np.arange(sizes[result][axis]) // 2
-        steps = [
+        steps: list[Step] = [
             ("Transpose", [], {"perm": TO_LAST}),
             ("Gather", [f"{result}.axis3"], {"axis": 2}),
             ("Gather", [f"{result}.axis2"], {"axis": 1}),
             ("Transpose", [], {"perm": TO_FIRST}),
         ]
         place = editor.nodes.index(node)
-        editor.nodes[place : place + 1] = _chain(source, result, steps)  # type: ignore[arg-type]
+        editor.nodes[place : place + 1] = chain(source, result, steps)
     editor.find_readers()
 
 

@@ -9,7 +9,7 @@ from deploy.arrays import Size
 from deploy.errors import UserError
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.int8 import int8_for_cpu, int8_for_tensorrt
-from deploy.inference.model_file import ModelFile
+from deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
 
 INT8_INSTRUCTIONS = {"avx512_vnni", "avx_vnni", "asimddp"}
 
@@ -34,8 +34,10 @@ def choose_precision(model: ModelFile, backend: Backend, asked: Precision) -> Pr
     return Precision.INT8 if has_int8 and cpu_has_int8_instructions() else Precision.FP32
 
 
-def derive_graph(model: ModelFile, input_size: Size, backend: Backend, precision: Precision) -> onnx.ModelProto:
-    graph = model.graph_for(input_size)
+def derive_graph(
+    model: ModelFile, input_size: Size, backend: Backend, precision: Precision, outputs: Outputs | None = None
+) -> onnx.ModelProto:
+    graph = model.graph_for(input_size, outputs or model.loop_outputs)
     if backend is Backend.TENSORRT and precision is not Precision.FP32:
         from deploy.inference.fp16 import to_fp16  # noqa: PLC0415  (slow to import)
 
@@ -43,7 +45,13 @@ def derive_graph(model: ModelFile, input_size: Size, backend: Backend, precision
     if precision is not Precision.INT8:
         return graph
     quantise = int8_for_tensorrt if backend is Backend.TENSORRT else int8_for_cpu
+    # Ranges are measured for the classes alone, so the small heads of other outputs stay float.
+    for_classes = {CLASSES_OUTPUT}
+    for node in reversed(graph.graph.node):
+        if for_classes.intersection(node.output):
+            for_classes.update(node.input)
+    heads = [node.name for node in graph.graph.node if node.output[0] not in for_classes]
     try:
-        return quantise(graph, model.info.int8_ranges, model.info.int8_float_layers[backend.value])
+        return quantise(graph, model.info.int8_ranges, {*model.info.int8_float_layers[backend.value], *heads})
     except KeyError as error:
         raise UserError(f"{model.path} has no INT8 range for {error}. Run `platewatch calibrate int8` again.") from None

@@ -2,13 +2,25 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
 from deploy.arrays import Array
+
+Step = tuple[str, list[str], dict[str, Any]]
+
+
+def chain(source: str, result: str, steps: Sequence[Step]) -> list[NodeProto]:
+    """Nodes one behind the other. A step is an operator, its further inputs and its attributes."""
+    names = [source, *(f"{result}.{number}" for number in range(1, len(steps))), result]
+    return [
+        helper.make_node(operator, [names[index], *inputs], [names[index + 1]], names[index + 1], **attributes)
+        for index, (operator, inputs, attributes) in enumerate(steps)
+    ]
 
 
 class GraphEditor:

@@ -9,17 +9,20 @@ from typing import Any, Literal
 import onnx
 from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
 from deploy.arrays import Size
 from deploy.errors import UserError, describe_invalid
 from deploy.files import replacing
 from deploy.inference.classes import MAX_CLASSES, SegmentClass
 
+Outputs = tuple[str, ...]
+
 METADATA_KEY = "platewatch"
 FORMAT_VERSION = 1
 INPUT_NAME = "image"
-CLASSES_OUTPUT = "classes"
+CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT, MASS_OUTPUT = "classes", "confidence", "contour", "mass"
+GRAMS_PER_CM2_PER_LEVEL = 0.025  # of the mass output
 MAX_ASPECT = 8.0  # a thinner frame is squeezed, so that its input stays near the pixel budget
 
 
@@ -41,6 +44,14 @@ class ResizeRule(BaseModel):
         return columns * self.multiple, rows * self.multiple
 
 
+class GramsInterval(BaseModel):
+    """The true weight lies between these multiples of the estimate, in this share of dishes."""
+
+    low: PositiveFloat
+    high: PositiveFloat
+    coverage: float = Field(gt=0, lt=1)
+
+
 class ModelInfo(BaseModel):
     format_version: Literal[1] = 1
     classes: list[SegmentClass] = Field(min_length=2, max_length=MAX_CLASSES)
@@ -49,6 +60,7 @@ class ModelInfo(BaseModel):
     network: dict[str, Any]  # what training needs to rebuild the network
     int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor
     int8_float_layers: dict[str, list[str]] = {}  # by backend; only those whose INT8 form has been proved
+    grams_interval: GramsInterval | None = None  # only where the mass output was fitted at a known scale
 
 
 @dataclass(frozen=True)
@@ -62,9 +74,17 @@ class ModelFile:
         with replacing(path) as partial:
             partial.write_bytes(self.proto.SerializeToString())
 
-    def graph_for(self, input_size: Size) -> onnx.ModelProto:
-        """The graph at one fixed size, without the outputs that the loop does not read."""
-        fixed = Extractor(self.proto).extract_model([INPUT_NAME], [CLASSES_OUTPUT])
+    def offers(self, *outputs: str) -> Outputs:
+        """Those of them that it has."""
+        return tuple(name for name in outputs if any(value.name == name for value in self.proto.graph.output))
+
+    @property
+    def loop_outputs(self) -> Outputs:
+        return self.offers(CLASSES_OUTPUT, MASS_OUTPUT)
+
+    def graph_for(self, input_size: Size, outputs: Outputs = (CLASSES_OUTPUT,)) -> onnx.ModelProto:
+        """The graph at one fixed size, without what only other outputs need."""
+        fixed = Extractor(self.proto).extract_model([INPUT_NAME], list(outputs))
         del fixed.graph.value_info[:]
         _, height, width, _ = fixed.graph.input[0].type.tensor_type.shape.dim
         width.dim_value, height.dim_value = input_size

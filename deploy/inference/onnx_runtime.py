@@ -2,21 +2,20 @@
 
 import os
 
-import numpy as np
 import onnx
 import onnxruntime
 
-from deploy.arrays import Bgr, ClassMap
+from deploy.arrays import Array, Bgr
 from deploy.errors import UserError
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME
+from deploy.inference.model_file import INPUT_NAME
 
 MAX_THREADS = 4  # the layers of a light network are too small to gain from more
 
 
-def open_session(graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
+def open_session(graph: onnx.ModelProto, max_threads: int = MAX_THREADS) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    options.intra_op_num_threads = min(cores, MAX_THREADS)
+    options.intra_op_num_threads = min(cores, max_threads)
     # Workers would otherwise spin between frames, and keep a core busy while the camera is idle.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.log_severity_level = 4
@@ -31,11 +30,13 @@ def open_session(graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
 
 
 class OnnxRuntimeRunner:
-    def __init__(self, graph: onnx.ModelProto) -> None:
-        self._session = open_session(graph)
+    def __init__(self, graph: onnx.ModelProto, max_threads: int = MAX_THREADS) -> None:
+        self._session = open_session(graph, max_threads)
+        self._outputs = [value.name for value in graph.graph.output]
 
-    def classes(self, image: Bgr) -> ClassMap:
-        return np.asarray(self._session.run([CLASSES_OUTPUT], {INPUT_NAME: image[None]})[0][0])
+    def run(self, image: Bgr) -> dict[str, Array]:
+        maps = self._session.run(self._outputs, {INPUT_NAME: image[None]})
+        return {name: batch[0] for name, batch in zip(self._outputs, maps, strict=True)}
 
     def close(self) -> None:
-        del self._session
+        """The session goes with its last user."""

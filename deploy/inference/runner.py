@@ -2,13 +2,13 @@
 
 from typing import Protocol
 
-from deploy.arrays import Bgr, ClassMap
+from deploy.arrays import Array, Bgr
 
 
 class Runner(Protocol):
-    """Computes one graph at one input size. Use it from the thread that made it."""
+    """Computes one graph at one input size. Several threads may share it."""
 
-    def classes(self, image: Bgr) -> ClassMap:
-        """The class map of an image that already has the input size. The result is the caller's to keep."""
+    def run(self, image: Bgr) -> dict[str, Array]:
+        """Each output's map, for an image that already has the input size. They are the caller's to keep."""
 
     def close(self) -> None: ...

@@ -1,34 +1,44 @@
 """From a frame of any size to its class map, on the backend that was asked for."""
 
 import logging
+import threading
 from pathlib import Path
 
 import cv2
 
-from deploy.arrays import Bgr, ClassMap, Size
+from deploy.arrays import Array, Bgr, ClassMap, Size
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.forms import choose_precision, derive_graph
-from deploy.inference.model_file import read_model
-from deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from deploy.inference.model_file import CLASSES_OUTPUT, Outputs, read_model
+from deploy.inference.onnx_runtime import MAX_THREADS, OnnxRuntimeRunner
 from deploy.inference.runner import Runner
 from deploy.inference.tensorrt.engines import open_engine
 from deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
 
-MAX_RUNNERS = 6  # one for each input size; photos of many shapes would otherwise keep dozens
+MAX_RUNNERS = 7  # one for each input size; photos of many shapes would otherwise keep dozens
 
 log = logging.getLogger(__name__)
 
 
 class Segmenter:
+    """The stations of one device share it."""
+
     def __init__(
-        self, model: Path, backend: Backend = Backend.ONNXRUNTIME, precision: Precision = Precision.AUTO
+        self,
+        model: Path,
+        backend: Backend = Backend.ONNXRUNTIME,
+        precision: Precision = Precision.AUTO,
+        cameras: int = 1,
     ) -> None:
         self.model = read_model(model)
         self.classes = self.model.info.classes
         self._may_fall_back = backend is Backend.AUTO
         self._asked_precision = precision
         self._gpu: Gpu | None = None
-        self._runners: dict[Size, Runner] = {}
+        self._runners: dict[tuple[Size, Outputs], Runner] = {}
+        self._loading, self._loop_outputs = threading.Lock(), self.model.loop_outputs
+        # Cameras run side by side, which uses the cores better than sharing out each frame.
+        self._threads, self._max_runners = max(1, MAX_THREADS // cameras**2), MAX_RUNNERS + cameras
         if backend is not Backend.ONNXRUNTIME:
             try:
                 self._gpu = open_gpu()
@@ -57,30 +67,38 @@ class Segmenter:
 
     def class_map(self, image: Bgr) -> ClassMap:
         """`image` comes from `resize`. The map is smaller than it by the model's stride."""
-        return self._runner((image.shape[1], image.shape[0])).classes(image)
+        return self.maps(image)[CLASSES_OUTPUT]
+
+    def maps(self, image: Bgr, outputs: Outputs | None = None) -> dict[str, Array]:
+        """By default, the outputs that the loop reads."""
+        return self.load((image.shape[1], image.shape[0]), outputs).run(image)
 
     def prepare_for(self, frame: Bgr) -> None:
-        """Load the network for frames of this shape, which on TensorRT may take minutes."""
-        self._runner(self.model.info.resize.input_size((frame.shape[1], frame.shape[0])))
+        self.load(self.model.info.resize.input_size((frame.shape[1], frame.shape[0])))
 
-    def _runner(self, size: Size) -> Runner:
-        if size not in self._runners:
-            if len(self._runners) == MAX_RUNNERS:
-                self._runners.pop(next(iter(self._runners))).close()
-            self._runners[size] = self._open_runner(size)
-        return self._runners[size]
+    def load(self, input_size: Size, outputs: Outputs | None = None) -> Runner:
+        """On TensorRT the first time may take minutes."""
+        key = (input_size, outputs or self._loop_outputs)
+        if runner := self._runners.get(key):
+            return runner
+        with self._loading:
+            if key not in self._runners:
+                if len(self._runners) >= self._max_runners:
+                    self._runners.pop(next(iter(self._runners))).close()
+                self._runners[key] = self._open_runner(*key)
+            return self._runners[key]
 
     def close(self) -> None:
         while self._runners:
             self._runners.popitem()[1].close()
 
-    def _open_runner(self, size: Size) -> Runner:
+    def _open_runner(self, size: Size, outputs: Outputs) -> Runner:
         if self._gpu:
             try:
-                return open_engine(self._gpu, self.model, size, self.precision)
+                return open_engine(self._gpu, self.model, size, self.precision, outputs)
             except TensorRtError as error:
                 self._fall_back(error)
-        return OnnxRuntimeRunner(derive_graph(self.model, size, self.backend, self.precision))
+        return OnnxRuntimeRunner(derive_graph(self.model, size, self.backend, self.precision, outputs), self._threads)
 
     def _fall_back(self, error: TensorRtError) -> None:
         if not self._may_fall_back:

@@ -1,64 +1,77 @@
 """What is left of a meal, from one view before and one after. Always an estimate, with flags for doubts."""
 
-import numpy as np
 from pydantic import BaseModel
 
+from deploy.meal.covers import is_covered
 from deploy.meal.dish import Dish, food_on
 from deploy.meal.doubts import fills_its_dish
 from deploy.meal.ledger import HELPING_FROM, Ledger
 from deploy.meal.matching import match, scale_for
 from deploy.meal.memory import Memory
 from deploy.meal.outlines import Outline, find_outlines
-from deploy.meal.record import FoodLeft
-from deploy.meal.tray import holds_a_serving, is_covered
+from deploy.meal.record import Basis, FoodLeft, Grams, IfKnown
+from deploy.meal.tray import holds_a_serving
 from deploy.meal.view import View
+from deploy.meal.weighing import Food, OnTable, total_of, with_interval
 
 
 class Comparison(BaseModel):
     remaining: float | None  # None only if the first view holds no food
     foods: dict[str, FoodLeft]
     flags: list[str]
+    basis: Basis
+    area_cm2: IfKnown[float] = None
+    grams: IfKnown[Grams] = None
+    served_grams: IfKnown[Grams] = None
 
 
 def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     flags = {view.problem for view in (before, after) if view.problem}
     dishes = [Dish.first_seen(outline, before, min_bite) for outline in find_outlines(before)]
-    served = np.sum([dish.amounts for dish in dishes], axis=0)
-    if not np.any(served):
-        return Comparison(remaining=None, foods={}, flags=sorted(flags | {"no_food"}))
-    outlines = find_outlines(after)
+    basis: Basis = "area" if before.mass is None else "amount"
+    if not any(dish.most_px for dish in dishes):
+        return Comparison(remaining=None, foods={}, flags=sorted(flags | {"no_food"}), basis=basis)
+    served, outlines = total_of(dish.food for dish in dishes), find_outlines(after)
     places, zoom = match(dishes, outlines, after, None)
-    left, missing = np.zeros_like(served), np.zeros_like(served)
+    seen, missing = [], []
     for dish in dishes:
-        outline = places.get(dish)
-        if outline is not None:
-            now = Memory(after, outline, food_on(outline, after, min_bite), after.labels)
+        if outline := places.get(dish):
+            now = _as_seen(outline, after, min_bite)
             scale, _ = dish.corrected_scale(now, scale_for(dish, outline, zoom))
-            left += after.roles.count(after.labels, now.food) * scale
+            seen.append((now, dish.weighed(after.roles.count(after.labels, now.food) * scale, now, False)))
         if not dish.most_px or not holds_a_serving(dish.outline, before, min_bite):
             continue
         flags |= _doubts(dish.outline, before) | ({"depth_unknown"} if fills_its_dish(dish) else set())
-        if outline is not None:
-            flags |= _doubts(outline, after)
-            continue
-        flags.add("dish_missing")
+        flags |= _doubts(outline, after) if outline else {"dish_missing"}
         # A roll that has gone has most likely been eaten. A plate that has gone may have been full.
-        if dish.outline.is_plate or after.problem:
-            missing += dish.amounts
-    strays = [outline for outline in outlines if outline not in places.values()]
-    stray = np.sum([after.roles.count(after.labels, food_on(o, after, min_bite)) for o in strays], axis=0) / zoom
+        if not outline and (dish.outline.is_plate or after.problem):
+            missing.append((dish.memory, dish.food))
+    unclaimed = [_as_seen(outline, after, min_bite) for outline in outlines if outline not in places.values()]
+    strays = [(now, Food.seen_in(now, after.roles.count(after.labels, now.food) / zoom)) for now in unclaimed]
     # Food that belongs to no known dish may well be the missing one, unrecognised.
-    left += stray if np.sum(stray) > 0.1 * missing.sum() else missing + stray
-    if left.sum() > (1 + HELPING_FROM) * served.sum():
+    is_found = sum(food.area_px for _, food in strays) > 0.1 * sum(food.area_px for _, food in missing)
+    seen += strays if is_found else strays + missing
+    left = total_of([Food(0 * served.areas, 0 * served.weights), *(food for _, food in seen)])
+    if left.area_px > (1 + HELPING_FROM) * served.area_px:
         flags.add("more_than_before")
     ledger = Ledger.opened_with(served)
-    if left.sum() < served.sum():
+    if left.area_px < served.area_px:
         ledger.enter(left)
+    at_first = OnTable.of([(dish.memory, dish.food) for dish in dishes], before.ground) if before.ground else None
+    on_table = OnTable.of(seen, after.ground) if after.ground and seen else None
     return Comparison(
         remaining=ledger.remaining_rounded,
-        foods=ledger.foods(before.roles.names, before.frame_px_per_px),
+        foods=ledger.foods(before.roles.names, before.frame_px_per_px, on_table),
         flags=sorted(flags),
+        basis=basis,
+        area_cm2=round(float(on_table.areas_cm2.sum()), 1) if on_table else None,
+        grams=with_interval(on_table.grams if on_table else None, after.ground),
+        served_grams=with_interval(at_first.grams if at_first else None, before.ground),
     )
+
+
+def _as_seen(outline: Outline, view: View, min_bite: float) -> Memory:
+    return Memory(view, outline, food_on(outline, view, min_bite), view.labels)
 
 
 def _doubts(outline: Outline, view: View) -> set[str]:

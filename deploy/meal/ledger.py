@@ -7,8 +7,9 @@ import numpy as np
 
 from deploy.arrays import Array
 from deploy.meal.record import FoodLeft
+from deploy.meal.weighing import Food, OnTable
 
-# As shares of what was served.
+# As shares of the area served.
 EATING_FROM = 0.04
 HELPING_FROM = 0.2  # less growth than this is food being spread out
 SUDDEN_DROP_FROM = 0.25
@@ -18,41 +19,55 @@ MIN_GROUP = 0.02  # a smaller group is the model's speckle, and counts only towa
 
 @dataclass
 class Ledger:
-    served: Array
-    left: Array
-    lowest: Array  # `left` at its least since the last serving
+    served: Food
+    left: Food
+    lowest: Food  # `left` at its least since the last serving
     is_filling: bool = True  # nothing has been eaten since food was last served
     flags: set[str] = field(default_factory=set)
     remaining_before_drop: float | None = None
 
     @classmethod
-    def opened_with(cls, amounts: Array) -> "Ledger":
-        return cls(amounts.copy(), amounts.copy(), amounts.copy())
+    def opened_with(cls, food: Food) -> "Ledger":
+        return cls(food, food, food)
+
+    @property
+    def served_px(self) -> float:
+        return self.served.area_px
+
+    @property
+    def left_px(self) -> float:
+        return self.left.area_px
 
     @property
     def remaining(self) -> float:
-        return min(1.0, float(self.left.sum() / self.served.sum()))
+        return min(1.0, float(self.left.weights.sum() / self.served.weights.sum()))
 
     @property
     def remaining_rounded(self) -> float:
-        return max(round(self.remaining, 3), LEAST_REMAINING if self.left.any() else 0.0)
+        return max(round(self.remaining, 3), LEAST_REMAINING if self.left_px else 0.0)
 
-    def foods(self, names: Sequence[str], frame_px_per_px: float) -> dict[str, FoodLeft]:
-        left, served = self.left.tolist(), self.served.tolist()
-        return {
-            names[index]: FoodLeft(
-                remaining=round(min(1.0, max(0.0, left[index] / served[index])), 3),
+    def foods(
+        self, names: Sequence[str], frame_px_per_px: float, on_table: OnTable | None = None
+    ) -> dict[str, FoodLeft]:
+        shares = (self.left.weights / np.maximum(self.served.weights, 1e-9)).tolist()
+        left, served, foods = self.left.areas.tolist(), self.served.areas.tolist(), {}
+        for index in np.flatnonzero(self.served.areas >= MIN_GROUP * self.served_px).tolist():
+            food = foods[names[index]] = FoodLeft(
+                remaining=round(min(1.0, max(0.0, shares[index])), 3),
                 area_px=round(left[index] * frame_px_per_px),
                 served_px=round(served[index] * frame_px_per_px),
             )
-            for index in np.flatnonzero(self.served >= MIN_GROUP * self.served.sum()).tolist()
-        }
+            if on_table:
+                x_mm, y_mm = on_table.centres_mm[index].round().tolist()
+                food.area_cm2 = round(float(on_table.areas_cm2[index]), 1)
+                food.centre_mm = (x_mm, y_mm) if food.area_cm2 else None
+        return foods
 
-    def enter(self, seen: Array, is_new_dish: bool = False) -> None:
+    def enter(self, seen: Food, is_new_dish: bool = False) -> None:
         """Book a new steady measurement."""
-        before, served_px = self.remaining, self.served.sum()
-        self.left = self.left + _net_change(self.left, seen) if seen.any() else seen.copy()
-        growth_px = self.left.sum() - self.lowest.sum()
+        before, before_px, served_px = self.remaining, self.left_px, self.served_px
+        self.left = self.left + _net_change(self.left, seen) if seen.area_px else seen
+        growth_px = self.left_px - self.lowest.area_px
         if growth_px > (0 if self.is_filling or is_new_dish else HELPING_FROM * served_px):
             if not self.is_filling:
                 self.flags.add("second_helping")
@@ -60,12 +75,16 @@ class Ledger:
             self.lowest, self.is_filling = self.left, True
         elif growth_px < (-EATING_FROM * served_px if self.is_filling else 0):
             self.lowest, self.is_filling = self.left, False
-        if before - self.remaining > SUDDEN_DROP_FROM:
+        if max(before - self.remaining, (min(before_px, served_px) - self.left_px) / served_px) > SUDDEN_DROP_FROM:
             self.flags.add("sudden_drop")
             self.remaining_before_drop = max(before, self.remaining_before_drop or 0.0)
 
 
-def _net_change(old: Array, new: Array) -> Array:
+def _net_change(old: Food, new: Food) -> Food:
+    return Food(_shared_out(old.areas, new.areas), _shared_out(old.weights, new.weights))
+
+
+def _shared_out(old: Array, new: Array) -> Array:
     """The change in the total, shared among the classes that moved that way.
 
     Food that passes from one class to another leaves the total alone, and so is neither eaten nor served.

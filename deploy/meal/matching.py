@@ -41,7 +41,7 @@ def match(
             for row, dish in enumerate(dishes)
         ]
         sizes = np.minimum(np.abs(np.log(ratios / candidate)), np.where(whole, np.inf, 0.25)) * both_plates
-        cost, pairs = _assign(places_apart + np.array(unlike) + sizes)
+        cost, pairs = assign(places_apart + np.array(unlike) + sizes)
         return cost + 0.1 * abs(math.log(candidate)), pairs
 
     plausible = sorted(
@@ -79,7 +79,7 @@ def _food_costs(dish: Dish, amounts: Array, hues_apart: Array, both_plates: Arra
     return np.asarray((amount_cost + colour_cost) / larger + 0.6 * resized)
 
 
-def _assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
+def assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
     """The cheapest pair first, and then swaps of partners while they help. SciPy would be a large import for this."""
     free, pairs = costs.copy(), []
     while free.min() < UNMATCHED_COST:

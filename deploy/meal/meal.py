@@ -2,18 +2,22 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from deploy.arrays import Array
+from deploy.meal.covers import is_covered
 from deploy.meal.dish import Dish, Sighting, Status
 from deploy.meal.doubts import fills_its_dish
+from deploy.meal.inspection import AWAY_AFTER_S
 from deploy.meal.layout import layout_likeness
-from deploy.meal.ledger import Ledger
+from deploy.meal.ledger import LEAST_REMAINING, Ledger
 from deploy.meal.masks import area
-from deploy.meal.record import EndReason, MealRecord, Progress, SavedDish, SavedMeal
-from deploy.meal.tray import AWAY_AFTER_S, MIN_DISH_SHARE, Look, Tray, is_covered
-from deploy.meal.view import View
+from deploy.meal.outlines import Outline
+from deploy.meal.record import EndReason, MealRecord, Measured, Progress, SavedDish, SavedMeal
+from deploy.meal.tray import MIN_DISH_SHARE, Look, Tray
+from deploy.meal.view import Ground, View
+from deploy.meal.weighing import Food, OnTable, total_of, with_interval
 from deploy.meal.window import Window, ranked
 
 FALL_AFTER_S, EMPTY_AFTER_S, RISE_AFTER_S, NEW_DISH_AFTER_S = 1.0, 1.5, 2.0, 2.0
@@ -38,11 +42,24 @@ class BeforeJump:
     layouts: dict[Dish, str]
 
 
+class CloseLook(Protocol):
+    """A search of the present frame, at full resolution, for a bite that the view is too coarse to show."""
+
+    found: bool
+
+    def restart(self) -> None: ...
+
+    def is_bare(self, view: View, outlines: list[Outline]) -> bool:
+        """Look a little further. True once every part of these dishes has been seen to hold nothing."""
+
+
 class Meal:
-    def __init__(self, identity: Identity, dishes: list[Dish], time_s: float) -> None:
+    def __init__(
+        self, identity: Identity, dishes: list[Dish], time_s: float, close_look: CloseLook | None = None
+    ) -> None:
         self.identity = identity
         self.tray = Tray(dishes)
-        self.ledger = Ledger.opened_with(self._total({}))
+        self.ledger = Ledger.opened_with(self._food())
         self.last_seen_s = time_s  # the newest view that bears out the ledger
         self.ended: tuple[float, EndReason] | None = None
         self.is_empty = False
@@ -52,32 +69,56 @@ class Meal:
         self._layouts = {dish: dish.layout for dish in dishes}
         self._before_jump: BeforeJump | None = None
         self._strangers_since_s: float | None = None
+        self._close_look, self._is_searched = close_look, False
+        self._weighs, self._ground = view.mass is not None, view.ground
+        self._measured_from: list[object] = []
+        self._on_table: OnTable | None = None
+        self._grams_per_weight: float | None = None
         self._note_depth()
 
     def update(self, view: View, time_s: float, interval_s: float) -> Look:
         look = self.tray.look(view, time_s)
+        self._ground = view.ground
         if look.moved:
             self._before_jump = None
         if look.obscured_by:
+            self._restart_search()
             return look
-        clear = {dish: sighting for dish, sighting in look.sightings.items() if sighting.status is Status.CLEAR}
         self._adopt_strangers(look, view, time_s)
-        food_px = float(self._total(clear).sum())
-        self._window.add(interval_s, food_px, clear)
+        food_px = self._area_px(look.clear)
+        self._window.add(interval_s, food_px, look.clear)
         self._settle()
-        if abs(food_px - self.ledger.left.sum()) < MIN_UNSEEN_STEP * self.ledger.served.sum():
+        if abs(food_px - self.ledger.left_px) < MIN_UNSEEN_STEP * self.ledger.served_px:
             self.last_seen_s = time_s
-        all_clear = all(dish.status is Status.CLEAR for dish in self.tray.served_dishes)
-        self.is_empty = all_clear and not (food_px or self.ledger.left.any() or look.strangers)
+        looks_bare = self._looks_bare(look)
+        if not looks_bare and self.ledger.left_px:
+            self._is_searched = False
+            self._restart_search()
+        self._is_searched = self._is_searched or (looks_bare and self._is_bare_up_close(view))
+        self.is_empty = looks_bare and self._is_searched and not self.ledger.left_px
         return look
 
-    def _total(self, clear: dict[Dish, Sighting]) -> Array:
+    def _looks_bare(self, look: Look) -> bool:
+        all_clear = all(dish.status is Status.CLEAR for dish in self.tray.served_dishes)
+        return all_clear and not (look.strangers or self._area_px(look.clear))
+
+    def _is_bare_up_close(self, view: View) -> bool:
+        return not self._close_look or self._close_look.is_bare(view, [d.outline for d in self.tray.served_dishes])
+
+    def _restart_search(self) -> None:
+        if self._close_look:
+            self._close_look.restart()
+
+    def _area_px(self, clear: dict[Dish, Sighting]) -> float:
         seen = {dish: sighting.amounts for dish, sighting in clear.items() if sighting.amounts is not None}
-        return np.asarray(np.sum([seen.get(dish, dish.amounts) for dish in self.tray.dishes], axis=0))
+        return float(sum(seen.get(dish, dish.amounts).sum() for dish in self.tray.dishes))
+
+    def _food(self) -> Food:
+        return total_of(dish.food for dish in self.tray.dishes)
 
     def _settle(self) -> None:
         """Believe a fall sooner than a rise, and that nothing is left only when nearly every frame agrees."""
-        left_px, served_px = self.ledger.left.sum(), self.ledger.served.sum()
+        left_px, served_px = self.ledger.left_px, self.ledger.served_px
         samples = self._window.last(FALL_AFTER_S)
         if not samples:
             return
@@ -96,12 +137,10 @@ class Meal:
             self._enter(sample.payload, step)
 
     def _enter(self, clear: dict[Dish, Sighting], step: float) -> None:
-        total, earlier = self._total(clear), BeforeJump(copy.deepcopy(self.ledger), self._layouts)
+        earlier = BeforeJump(copy.deepcopy(self.ledger), self._layouts)
         for dish, sighting in clear.items():
-            assert sighting.amounts is not None and sighting.memory is not None
-            dish.settle(sighting.amounts)
-            if sighting.memory.outline is dish.outline:
-                dish.memory = sighting.memory
+            dish.settle(sighting)
+        total = self._food()
         self._layouts = {dish: dish.layout for dish in self.tray.dishes}
         if self._before_jump and self._is_as_before(self._before_jump, total):
             # The very same food, lying just as it did: something had been over it, and nothing was eaten or served.
@@ -112,16 +151,16 @@ class Meal:
         if self.ledger.is_filling:
             self._note_depth()
 
-    def _is_as_before(self, before: BeforeJump, total: Array) -> bool:
-        same_amount = abs(total.sum() - before.ledger.left.sum()) < 0.03 * before.ledger.served.sum()
+    def _is_as_before(self, before: BeforeJump, total: Food) -> bool:
+        same_amount = abs(total.area_px - before.ledger.left_px) < 0.03 * before.ledger.served_px
         likenesses = (layout_likeness(before.layouts.get(dish, now), now) for dish, now in self._layouts.items())
-        return bool(same_amount and total.any() and min(likenesses) > IDENTICAL_LAYOUT_FROM)
+        return bool(same_amount and total.area_px and min(likenesses) > IDENTICAL_LAYOUT_FROM)
 
     def _adopt_strangers(self, look: Look, view: View, time_s: float) -> None:
         """A dish brought later joins the meal, unless it may be one of the meal's own that was not recognised."""
         # Loose food that turns up mid-meal has most likely been taken off a plate.
         outlines = [o for o in look.strangers if (o.is_plate or self.ledger.is_filling) and not o.is_cut_off]
-        least_px = MIN_DISH_SHARE * self.ledger.served.sum()
+        least_px = MIN_DISH_SHARE * self.ledger.served_px
         outlines = [outline for outline in outlines if area(view.food & outline.mask) > least_px]
         if not outlines or any(is_covered(outline, view) for outline in outlines):
             self._strangers_since_s = None
@@ -133,7 +172,7 @@ class Meal:
         if left_first and time_s - since_s >= NEW_DISH_AFTER_S:
             scale = float(np.median([dish.scale for dish in self.tray.dishes if dish.status is Status.CLEAR]))
             self.tray.dishes += [Dish.first_seen(o, view, self.tray.dishes[0].min_bite, scale) for o in outlines]
-            self.ledger.enter(self._total({}), is_new_dish=True)
+            self.ledger.enter(self._food(), is_new_dish=True)
             self._window.clear()
             self._strangers_since_s = self._before_jump = None
             self._note_depth()
@@ -142,24 +181,45 @@ class Meal:
         if any(fills_its_dish(dish) for dish in self.tray.served_dishes):
             self.ledger.flags.add("depth_unknown")
 
-    def unmeasured(self) -> set[str]:
-        """Flags for dishes that stand at their last value."""
+    def passing_flags(self) -> frozenset[str]:
+        """For dishes that stand at their last value, and for a last bite."""
         names = {Status.ABSENT: "dish_missing", Status.CUT_OFF: "plate_cut_off"}
-        return {names[dish.status] for dish in self.tray.served_dishes if dish.status in names}
+        flags = {names[dish.status] for dish in self.tray.served_dishes if dish.status in names}
+        return frozenset(flags | ({"last_bite"} if self._close_look and self._close_look.found else set()))
+
+    def _measure(self, ground: Ground | None) -> tuple[OnTable | None, Measured]:
+        if ground is None:
+            return None, Measured()
+        dishes = [(dish.memory, dish.food) for dish in self.tray.dishes]
+        if self._on_table is None or self._measured_from != [ground, *dishes]:
+            self._measured_from, self._on_table = [ground, *dishes], OnTable.of(dishes, ground)
+        weight, grams = self.ledger.left.weights.sum(), self._on_table.grams
+        # Taken while the plate is full, when it is best known.
+        if grams and weight and (self.ledger.is_filling or self._grams_per_weight is None):
+            self._grams_per_weight = grams / weight
+        served = None if self._grams_per_weight is None else self._grams_per_weight * self.ledger.served.weights.sum()
+        return self._on_table, Measured(
+            area_cm2=round(float(self._on_table.areas_cm2.sum()), 1),
+            grams=with_interval(grams, ground),
+            served_grams=with_interval(served, ground),
+        )
 
     def record(self) -> MealRecord:
         ledger, to_frame = self.ledger, self._frame_px_per_px
-        before_drop = ledger.remaining_before_drop
+        before_drop, (on_table, measured) = ledger.remaining_before_drop, self._measure(self._ground)
         return MealRecord(
             **vars(self.identity),
             last_seen_s=self.last_seen_s,
             ended_s=self.ended[0] if self.ended else None,
             end_reason=self.ended[1] if self.ended else None,
-            served_px=round(ledger.served.sum() * to_frame),
-            remaining=ledger.remaining_rounded,
+            served_px=round(ledger.served_px * to_frame),
+            remaining=max(ledger.remaining_rounded, 0.0 if self._is_searched else LEAST_REMAINING),
             remaining_before_drop=None if before_drop is None else round(before_drop, 3),
-            foods=ledger.foods(self._names, to_frame),
+            foods=ledger.foods(self._names, to_frame, on_table),
             flags=frozenset(ledger.flags),
+            basis="amount" if self._weighs else "area",
+            served_amount=round(ledger.served.weights.sum() * to_frame) if self._weighs else None,
+            measured=measured,
         )
 
     def saved(self) -> SavedMeal:
@@ -173,5 +233,7 @@ class Meal:
             )
             for dish in self.tray.served_dishes
         ]
-        served, left = (dict(zip(self._names, a.tolist(), strict=True)) for a in (self.ledger.served, self.ledger.left))
-        return SavedMeal(self.record(), Progress(served=served, left=left, dishes=dishes))
+        books = (self.ledger.served, self.ledger.left)
+        served, left = (dict(zip(self._names, food.areas.tolist(), strict=True)) for food in books)
+        weights = (books[0].weights.tolist(), books[1].weights.tolist()) if self._weighs else None
+        return SavedMeal(self.record(), Progress(served=served, left=left, dishes=dishes, weights=weights))

@@ -19,7 +19,6 @@ from deploy.meal.masks import (
     share_of,
     shrunk,
     thick_parts,
-    without_specks,
 )
 from deploy.meal.view import View
 
@@ -88,8 +87,8 @@ class Outline:
 
 def find_outlines(view: View) -> list[Outline]:
     if not view.roles.knows_plates:
-        food = without_specks(view.food, MIN_LOOSE_FOOD_PX)
-        return [Outline(hull(food), is_plate=False)] if food.any() else []
+        own = [food for food in pieces(view.food, MIN_LOOSE_FOOD_PX) if view.is_in_region(Outline(food, False).centre)]
+        return [Outline(hull(np.any(own, axis=0)), is_plate=False)] if own else []
     # Cutlery must not cut a plate in two, nor add its handle to it.
     solid = view.tableware | (view.utensil & shrunk(grown(view.tableware, 4), 4))
     outlines, claimed = [], np.zeros_like(solid)
@@ -100,7 +99,8 @@ def find_outlines(view: View) -> list[Outline]:
                 claimed |= mask
     for food in pieces(view.food & ~claimed, MIN_LOOSE_FOOD_PX):
         outlines.append(Outline(food, is_plate=False))
-    return sorted(outlines, key=lambda outline: -area(outline.mask))[:MAX_OUTLINES]
+    largest_first = sorted(outlines, key=lambda outline: -area(outline.mask))[: 2 * MAX_OUTLINES]
+    return [outline for outline in largest_first if view.is_in_region(outline.centre)][:MAX_OUTLINES]
 
 
 def _with_covers_filled(group: Mask) -> Mask:

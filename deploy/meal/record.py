@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class State(str, Enum):
@@ -30,10 +31,34 @@ class EndReason(str, Enum):
     INTERRUPTED = "interrupted"
 
 
+Basis = Literal["area", "amount"]
+Value = TypeVar("Value")
+IfKnown = Annotated[Value | None, Field(exclude_if=lambda value: value is None)]
+
+
+class Grams(BaseModel):
+    """The true weight lies from `low` to `high` in the share `coverage` of dishes."""
+
+    estimate: int
+    low: int
+    high: int
+    coverage: float
+
+
 class FoodLeft(BaseModel):
     remaining: float
     area_px: int
     served_px: int
+    area_cm2: IfKnown[float] = None
+    centre_mm: IfKnown[tuple[float, float]] = None
+
+
+class Measured(BaseModel):
+    """What a calibrated camera adds. Each is left out while it is not known."""
+
+    area_cm2: IfKnown[float] = None
+    grams: IfKnown[Grams] = None
+    served_grams: IfKnown[Grams] = None
 
 
 class SavedDish(BaseModel):
@@ -50,6 +75,7 @@ class Progress(BaseModel):
     served: dict[str, float]
     left: dict[str, float]
     dishes: list[SavedDish]
+    weights: tuple[list[float], list[float]] | None = None  # served and left, on the basis `amount`
 
 
 @dataclass(frozen=True)
@@ -66,6 +92,9 @@ class MealRecord:
     remaining_before_drop: float | None
     foods: dict[str, FoodLeft]
     flags: frozenset[str]
+    basis: Basis
+    served_amount: int | None
+    measured: Measured
 
 
 @dataclass(frozen=True)

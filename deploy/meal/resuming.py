@@ -5,9 +5,10 @@ import numpy as np
 from deploy.meal.dish import Dish
 from deploy.meal.layout import layout_likeness
 from deploy.meal.ledger import Ledger
-from deploy.meal.meal import Identity, Meal
+from deploy.meal.meal import CloseLook, Identity, Meal
 from deploy.meal.record import EndReason, SavedDish, SavedMeal
 from deploy.meal.tray import MIN_DISH_SHARE
+from deploy.meal.weighing import Food, total_of
 
 SAME_LAYOUT_FROM = 0.72
 SAME_AMOUNT_WITHIN = 0.12  # of what the dish was served
@@ -17,7 +18,7 @@ ENDED_FOR_GOOD = (EndReason.COMMAND, EndReason.TIME_LIMIT)
 OUTDATED_FLAGS = {"interrupted", "end_unseen", "dish_missing", "plate_cut_off"}
 
 
-def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float) -> Meal | None:
+def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float, close_look: CloseLook | None) -> Meal | None:
     """The earlier meal, if these dishes hold its leftovers just as they lay."""
     record, progress = earlier.record, earlier.progress
     names = dishes[0].memory.view.roles.names
@@ -29,16 +30,29 @@ def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float) -> Meal | None
     pairs = _pair([d for d in progress.dishes if d.food_px > least_px], [d for d in dishes if d.most_px > least_px])
     if record.end_reason is EndReason.RECORDING_ENDED or not pairs:
         return None
+    areas = [np.array(list(amounts.values())) for amounts in (progress.served, progress.left)]
     for saved, dish in pairs:
-        dish.scale = _scale(saved, dish)
-        dish.amounts, dish.most_px = dish.amounts * dish.scale, saved.most_px
-    meal = Meal(Identity(record.meal_id, record.sitting_id, record.subject, record.started_s), dishes, time_s)
-    served, left = (np.array(list(amounts.values())) for amounts in (progress.served, progress.left))
+        dish.scale, dish.most_px = _scale(saved, dish), saved.most_px
+        dish.food = Food(dish.food.areas * dish.scale, dish.food.weights * dish.scale)
+    seen = total_of(dish.food for dish in dishes)
+    # A meal that was stored on the other basis goes on from its areas.
+    is_weighed = progress.weights is not None and dishes[0].memory.view.mass is not None
+    weights = np.array(progress.weights) if is_weighed else np.array(areas) * seen.weights.sum() / seen.area_px
+    served, left = map(Food, areas, weights)
+    for dish in dishes:
+        dish.food = Food(dish.food.areas, dish.food.weights * _density(left) / _density(seen))
+    meal = Meal(
+        Identity(record.meal_id, record.sitting_id, record.subject, record.started_s), dishes, time_s, close_look
+    )
     flags = set(record.flags - OUTDATED_FLAGS) | {"resumed"}
     meal.ledger = Ledger(served, left, left, False, flags, record.remaining_before_drop)
     if record.ended_s is not None and record.end_reason in ENDED_FOR_GOOD:
         meal.ended = (record.ended_s, record.end_reason)
     return meal
+
+
+def _density(food: Food) -> float:
+    return float(food.weights.sum() / food.area_px) if food.area_px else 1.0
 
 
 def _scale(saved: SavedDish, dish: Dish) -> float:

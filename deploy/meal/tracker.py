@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from deploy.meal.dish import Dish, Status
 from deploy.meal.masks import area
-from deploy.meal.meal import Identity, Meal
+from deploy.meal.meal import CloseLook, Identity, Meal
 from deploy.meal.outlines import MIN_LOOSE_FOOD_PX
 from deploy.meal.record import Assessment, EndReason, EventType, MealEvent, SavedMeal, State
 from deploy.meal.resuming import resume
 from deploy.meal.rules import MealRules
 from deploy.meal.serving import Serving
+from deploy.meal.tray import Look
 from deploy.meal.view import View
 
 SITTING_GAP_S = 30 * 60.0
-SUBJECT_WAITS_S = 10 * 60.0  # longer, and the name might land on someone else's meal
 RESTART_WAIT_S = 10.0  # for the plate of a meal that was in progress when the station stopped
 END_UNSEEN_AFTER_S = 15.0
 SEEN_CLEAR_FOR_S = 0.3
@@ -27,9 +27,11 @@ class RefusedCommand(Exception):
 class MealTracker:
     """Give it every view, in order of time. Events gather in `events` until they are taken."""
 
-    def __init__(self, rules: MealRules, previous: SavedMeal | None = None) -> None:
+    def __init__(
+        self, rules: MealRules, previous: SavedMeal | None = None, close_look: CloseLook | None = None
+    ) -> None:
         self.events: list[MealEvent] = []
-        self._rules = rules
+        self._rules, self._close_look = rules, close_look
         self._previous = previous
         self._serving = Serving(rules.min_bite)
         # A meal that was ended with its plate still there is followed in silence, so its leftovers start no new one.
@@ -90,7 +92,7 @@ class MealTracker:
         interval_s, self._time_s = time_s - self._time_s, time_s
         if time_s - self._first_s > RESTART_WAIT_S:
             self._give_up_on_interrupted()
-        if self._announced and time_s - self._announced[0] > SUBJECT_WAITS_S:
+        if self._announced and time_s - self._announced[0] > self._rules.announced_for_s:
             self._announced = None
         if self.current and time_s - self.current.identity.started_s > self._rules.max_meal_s:
             self._end(self.current, EndReason.TIME_LIMIT)
@@ -106,7 +108,7 @@ class MealTracker:
 
     def _follow(self, meal: Meal, view: View, interval_s: float) -> Assessment | None:
         """None once the meal is over and out of sight."""
-        served_px = meal.ledger.served.sum()
+        served_px = meal.ledger.served_px
         look = meal.update(view, self._time_s, interval_s)
         if all(dish.absent_since_s is not None for dish in meal.tray.served_dishes):
             if look.strangers and (dishes := self._serving.baseline(view, interval_s)):
@@ -124,13 +126,16 @@ class MealTracker:
             self._leave(meal, EndReason.PLATE_GONE)
             return None
         if meal.ended:
-            if meal.ledger.served.sum() > served_px and not look.obscured_by:
+            if meal.ledger.served_px > served_px and not look.obscured_by:
                 self._meal = None  # fresh food on the old plate
             return Assessment(State.WAITING)
+        return self._report(meal, look)
+
+    def _report(self, meal: Meal, look: Look) -> Assessment:
         if look.obscured_by:
             return self._assess(State.OBSCURED, look.obscured_by)
         self._clear_s = self._time_s
-        self._passing_flags = frozenset(meal.unmeasured())
+        self._passing_flags = meal.passing_flags()
         if meal.is_empty and not self._empty_reported:
             self._emit(EventType.PLATE_EMPTY, meal.saved())
         self._empty_reported = meal.is_empty or (self._empty_reported and not meal.ledger.is_filling)
@@ -148,10 +153,14 @@ class MealTracker:
         return Assessment(State.WAITING)
 
     def _begin(self, dishes: list[Dish]) -> Assessment:
-        meal = resume(self._previous, dishes, self._time_s) if self._previous and not self._announced else None
+        meal = (
+            resume(self._previous, dishes, self._time_s, self._close_look)
+            if self._previous and not self._announced
+            else None
+        )
         if meal is None:
             self._give_up_on_interrupted()
-            meal = Meal(self._new_identity(), dishes, self._time_s)
+            meal = Meal(self._new_identity(), dishes, self._time_s, self._close_look)
             # If food was there as soon as anything could be seen, some of it may already have been eaten.
             if self._without_food_s < SEEN_CLEAR_FOR_S and not self._announced:
                 meal.ledger.flags.add("start_unseen")
@@ -159,7 +168,7 @@ class MealTracker:
         if not meal.ended:
             self._previous = None
         self._meal, self._announced, self._gone_since_s, self._empty_reported = meal, None, None, False
-        self._clear_s, self._without_food_s, self._passing_flags = self._time_s, 0.0, frozenset(meal.unmeasured())
+        self._clear_s, self._without_food_s, self._passing_flags = self._time_s, 0.0, meal.passing_flags()
         return Assessment(State.WAITING) if meal.ended else self._assess(State.EATING, None, self._passing_flags)
 
     def _new_identity(self) -> Identity:
@@ -180,14 +189,17 @@ class MealTracker:
     def _end(self, meal: Meal, reason: EndReason) -> None:
         gone_s = self._time_s if self._gone_since_s is None else self._gone_since_s
         cut_short = reason in (EndReason.RECORDING_ENDED, EndReason.INTERRUPTED) and self._gone_since_s is None
-        if meal.ledger.left.any() and (cut_short or gone_s - self._clear_s > END_UNSEEN_AFTER_S):
+        if meal.ledger.left_px and self._end_was_unseen(cut_short, gone_s):
             meal.ledger.flags.add("end_unseen")
         if reason in (EndReason.INTERRUPTED, EndReason.TIME_LIMIT):
             meal.ledger.flags.add(reason.value)
-        meal.ledger.flags |= self._passing_flags
+        meal.ledger.flags |= self._passing_flags - {"last_bite"}
         meal.ended = (gone_s, reason)
         self._previous = meal.saved()
         self._emit(EventType.MEAL_ENDED, self._previous)
+
+    def _end_was_unseen(self, is_cut_short: bool, ended_s: float) -> bool:
+        return is_cut_short or ended_s - self._clear_s > END_UNSEEN_AFTER_S
 
     def _give_up_on_interrupted(self) -> None:
         """Close the meal that an earlier run left open, at the last value it stored."""

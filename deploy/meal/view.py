@@ -9,6 +9,7 @@ import numpy as np
 
 from deploy.arrays import Array, Bgr, ClassMap, Mask, Size
 from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+from deploy.inference.model_file import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
 
 PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
 
@@ -36,22 +37,37 @@ class Roles:
 
 
 @dataclass(frozen=True, eq=False)
+class Ground:
+    """Where each pixel of a view lies on the table, and how much of the table it covers."""
+
+    x_mm: Array
+    y_mm: Array
+    area_cm2: Array
+    grams_interval: GramsInterval | None
+
+
+@dataclass(frozen=True, eq=False)
 class View:
     roles: Roles
     labels: ClassMap
     picture: Bgr
     frame_size: Size
     problem: str | None  # why nothing in this frame can be trusted
+    mass: Array | None = None  # the model's output of that name, at its own size
+    ground: Ground | None = None  # while a calibration holds
+    region: tuple[float, float, float, float] = (0, 0, 1, 1)  # a dish whose centre is elsewhere is someone else's
+    hidden: Mask | None = None  # by the robot's own fork
+    is_from_wrist: bool = False  # the camera moves between any two views
 
     @classmethod
-    def of(cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size) -> "View":
+    def of(cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size, mass: Array | None = None) -> "View":
         """`image` is the network's input."""
         while labels.size > PIXEL_BUDGET:
             labels = np.ascontiguousarray(labels[::2, ::2])
         height, width = labels.shape
         doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
         picture = cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
-        return cls(roles, labels, picture, frame_size, _image_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)))
+        return cls(roles, labels, picture, frame_size, _image_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)), mass)
 
     @property
     def frame_px_per_px(self) -> float:
@@ -71,7 +87,8 @@ class View:
 
     @cached_property
     def utensil(self) -> Mask:
-        return self.roles.mask(self.labels, Role.UTENSIL)
+        utensil = self.roles.mask(self.labels, Role.UTENSIL)
+        return utensil if self.hidden is None else utensil | self.hidden
 
     @cached_property
     def occluder(self) -> Mask:
@@ -81,6 +98,17 @@ class View:
     def tableware(self) -> Mask:
         """Dishes, with what is served in them."""
         return self.plate | self.food | self.drink
+
+    @cached_property
+    def grams_per_cm2(self) -> Array:
+        """Without a mass output, 1 everywhere."""
+        if self.mass is None:
+            return np.ones(self.labels.shape, np.float32)
+        return cv2.resize(np.maximum(self.mass, 1) * np.float32(GRAMS_PER_CM2_PER_LEVEL), self.labels.shape[::-1])
+
+    def is_in_region(self, centre: Array) -> bool:
+        x, y = (centre + 0.5) / self.labels.shape[::-1]
+        return bool(self.region[0] <= x <= self.region[2] and self.region[1] <= y <= self.region[3])
 
     def gradient_at(self, flat_indices: Array) -> Array:
         """The change of each colour to the right and downwards: pixels x 6."""

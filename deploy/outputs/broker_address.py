@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from deploy.errors import UserError
-from deploy.settings import Settings
+from deploy.settings import Settings, secret_from
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 
@@ -47,20 +47,12 @@ def broker_address(settings: Settings) -> BrokerAddress | None:
     if url.scheme == "mqtt" and (settings.mqtt_ca or settings.mqtt_cert or settings.mqtt_key):
         raise UserError("Certificates are set, but --mqtt is not encrypted. Write it as mqtts://HOST:PORT.")
     username = unquote(url.username) if url.username else settings.mqtt_username
-    password = unquote(url.password) if url.password else _stored_password(settings)
+    password = (
+        unquote(url.password) if url.password else secret_from(settings.mqtt_password, settings.mqtt_password_file)
+    )
     if password and not username:
         raise UserError("An MQTT password is set without a user name. Write --mqtt mqtt://USER@HOST.")
     return BrokerAddress(url.hostname, port, username, password, _tls(settings) if url.scheme == "mqtts" else None)
-
-
-def _stored_password(settings: Settings) -> str | None:
-    if settings.mqtt_password_file is None:
-        return settings.mqtt_password.get_secret_value() if settings.mqtt_password else None
-    try:
-        return settings.mqtt_password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise UserError(f"The password file {settings.mqtt_password_file} cannot be read: {cause}.") from None
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from deploy.clock import JUMP_FROM_S
 from deploy.meal.record import MealEvent, Progress, SavedMeal
 from deploy.outputs.journal_file import open_journal_file
-from deploy.outputs.messages import Event, MealSummary
+from deploy.outputs.messages import Event, MealSummary, Reading
 from deploy.outputs.stamping import Stamper
+from deploy.outputs.uptime import Span, Uptime
 
 SAVE_MEAL = """INSERT INTO meals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (meal_id) DO UPDATE SET
     message = excluded.message, progress = excluded.progress,
@@ -36,6 +37,7 @@ class Journal:
         self._database: sqlite3.Connection | None = None
         self._unsaved_meals: dict[str, SavedMeal] = {}
         self._unsaved_events: dict[str, tuple[Event, float]] = {}  # with the clock's offset when each was dated
+        self._uptime, self._unsaved_spans = Uptime(), dict[float, Span]()
         self._acknowledged: set[str] = set()
         self._unreadable: set[str] = set()
         with self._guarded():
@@ -60,11 +62,18 @@ class Journal:
                 self._unsaved_events[message.id] = (message, self._stamper.clock.offset_s)
             self._write(synced=True)
 
-    def save_progress(self, meal: SavedMeal | None) -> None:
+    def save_progress(self, meal: SavedMeal | None, reading: Reading | None = None) -> None:
         """Not synced, which on an SD card would hold the loop up: a power cut costs the last seconds of a meal only."""
         with self._lock:
             if meal:
                 self._unsaved_meals[meal.record.meal_id] = meal
+            if (
+                reading
+                and reading.source == "live"
+                and self._stamper.clock.is_set
+                and (span := self._uptime.note(reading))
+            ):
+                self._unsaved_spans[span.from_s] = span
             self._write(synced=self.has_fault)
 
     def next_owed(self) -> Event | None:
@@ -112,7 +121,7 @@ class Journal:
         return message.shifted(clock.offset_s - offset_s).model_copy(update={"flags": flags})
 
     def _write(self, synced: bool) -> None:
-        if not (self._unsaved_meals or self._unsaved_events or self._acknowledged):
+        if not (self._unsaved_meals or self._unsaved_events or self._acknowledged or self._unsaved_spans):
             return
         stamper, clock = self._stamper, self._stamper.clock
         with self._guarded(), self._connected() as database:
@@ -132,8 +141,10 @@ class Journal:
                 )
                 database.execute("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?, ?)", row)
             database.executemany("DELETE FROM outbox WHERE id = ?", [(event_id,) for event_id in self._acknowledged])
+            spans = [(stamper.station, *span) for span in self._unsaved_spans.values()]
+            database.executemany("INSERT OR REPLACE INTO uptime VALUES (?, ?, ?, ?)", spans)
             database.commit()
-            for written in (self._unsaved_meals, self._unsaved_events, self._acknowledged):
+            for written in (self._unsaved_meals, self._unsaved_events, self._acknowledged, self._unsaved_spans):
                 written.clear()
             if self.has_fault:
                 log.warning("The journal can be written again, and is up to date.")

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
 
 from deploy.cameras.sources import SourceKind
-from deploy.meal.record import EndReason, EventType, FoodLeft, State
+from deploy.meal.record import Basis, EndReason, EventType, FoodLeft, Grams, IfKnown, State
+from deploy.pieces.piece import Piece
 
 Date = Annotated[
     datetime, PlainSerializer(lambda date: date.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str, "json")
@@ -46,12 +47,17 @@ class Reading(Message):
     meal_id: str | None
     remaining: Share | None
     """Solid food left over solid food served. While the view is not clear it keeps its last clear value."""
-    basis: Literal["area", "amount"] = "area"
+    basis: Basis = "area"
     age_ms: int
     """The age of the view that `remaining` rests on."""
     foods: dict[str, FoodLeft]
     drink_present: bool
     flags: list[str]
+    area_cm2: IfKnown[float] = None
+    """With a calibration that holds: the table that the food left covers."""
+    grams: IfKnown[Grams] = None
+    """With a calibration that holds, on the basis `amount`: the food left."""
+    served_grams: IfKnown[Grams] = None
 
 
 class MealSummary(Message):
@@ -71,9 +77,16 @@ class MealSummary(Message):
     remaining: Share
     remaining_before_drop: Share | None
     """With the flag `sudden_drop`: the value before it."""
-    basis: Literal["area", "amount"] = "area"
+    basis: Basis = "area"
     foods: dict[str, FoodLeft]
     flags: list[str]
+    served_amount: IfKnown[int] = None
+    """On the basis `amount`: `served`, weighted by grams per cm²."""
+    area_cm2: IfKnown[float] = None
+    """With a calibration that holds: the table that the food left covers."""
+    grams: IfKnown[Grams] = None
+    """With a calibration that holds, on the basis `amount`: the food left."""
+    served_grams: IfKnown[Grams] = None
 
 
 class Event(MealSummary):
@@ -93,6 +106,8 @@ class Command(BaseModel):
     """For `start_meal`: an opaque tag, copied to the meal's events."""
     meal_id: Label | None = None
     """For `end_meal`."""
+    image: str | None = Field(None, repr=False)
+    """For `measure`, with `--trigger request`: a JPEG in base64, to be used in place of the camera."""
 
 
 class Reply(Message):
@@ -101,10 +116,28 @@ class Reply(Message):
     error: str | None = None
     reading: Reading | None = None
     image_size: tuple[int, int] | None = None
-    pieces: None = None
+    pieces: list[Piece] | None = None
+    """For `measure`. Null while the view is not clear."""
+    nothing_to_pick: bool = False
+    """Food remains, but no piece of it can be offered."""
 
 
-BY_TOPIC: dict[str, type[BaseModel]] = {"state": Reading, "event": Event, "command": Command, "reply": Reply}
+class Pieces(Message):
+    frame: int
+    captured_at: Date
+    meal_id: str | None
+    image_size: tuple[int, int]
+    pieces: list[Piece]
+    nothing_to_pick: bool
+
+
+BY_TOPIC: dict[str, type[BaseModel]] = {
+    "state": Reading,
+    "event": Event,
+    "command": Command,
+    "reply": Reply,
+    "pieces": Pieces,
+}
 
 
 def json_schema(topic: str) -> dict[str, Any]:

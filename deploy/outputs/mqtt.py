@@ -13,8 +13,9 @@ from deploy.errors import UserError
 from deploy.outputs.broker_address import BrokerAddress
 from deploy.outputs.commands import Inbox
 from deploy.outputs.connection import KEEPALIVE_S, ConnectionFailed, Refused, connected, out_of_reach
+from deploy.outputs.home_assistant import STATUS_TOPIC, discovery_message
 from deploy.outputs.journal import Journal
-from deploy.outputs.messages import Reading, Reply
+from deploy.outputs.messages import Pieces, Reading, Reply
 from deploy.outputs.stamping import Stamper
 
 REPEAT_EVERY_S = 0.45
@@ -28,8 +29,17 @@ log = logging.getLogger(__name__)
 
 
 class MqttLink:
-    def __init__(self, address: BrokerAddress, client_id: str, stamper: Stamper, journal: Journal) -> None:
-        self.inbox = Inbox(stamper, self._reply)
+    def __init__(
+        self,
+        address: BrokerAddress,
+        client_id: str,
+        stamper: Stamper,
+        journal: Journal,
+        inbox: Inbox,
+        is_discoverable: bool = False,
+    ) -> None:
+        self._inbox = inbox
+        self._discovery = discovery_message(stamper) if is_discoverable else None
         self._refusal: str | None = None
         self._problem: str | None = None
         self._address, self._client_id, self._journal = address, client_id, journal
@@ -37,6 +47,7 @@ class MqttLink:
         self._gives_up = stamper.source != "live"
         self._prefix = f"platewatch/{stamper.station}/"
         self._client: Client | None = None  # only while connected
+        self._unsent_pieces: tuple[Client, MQTTMessageInfo] | None = None
         self._unsent: deque[MQTTMessageInfo] = deque()
         self._last_sent: tuple[tuple[object, ...], float] = ((), 0.0)
         self._tried, self._wake, self._closing = threading.Event(), threading.Event(), threading.Event()
@@ -71,6 +82,11 @@ class MqttLink:
         if len(self._unsent) < MAX_UNSENT_READINGS:
             self._unsent.append(client.publish(self._prefix + "state", reading.model_dump_json()))
             self._last_sent = (gist, time_s)
+
+    def publish_pieces(self, pieces: Pieces) -> None:
+        client, last = self._client, self._unsent_pieces
+        if client and (last is None or last[0] is not client or _is_done(last[1])):
+            self._unsent_pieces = (client, client.publish(self._prefix + "pieces", pieces.model_dump_json()))
 
     def deliver_outbox(self) -> None:
         self._wake.set()
@@ -116,6 +132,9 @@ class MqttLink:
             client.on_message = self._on_message
             client.subscribe(self._prefix + "command", qos=1)
             client.publish(availability, "online", qos=1, retain=True)
+            if self._discovery:
+                client.subscribe(STATUS_TOPIC)
+                client.publish(*self._discovery, qos=1, retain=True)
             if self._problem:
                 log.warning("Connected to the broker %s.", self._address)
             self._client, self._problem = client, None
@@ -153,10 +172,13 @@ class MqttLink:
             time.sleep(BETWEEN_EVENTS_S)
         raise out_of_reach(self._address, "the connection was lost")
 
-    def _on_message(self, _client: Client, _userdata: Any, message: MQTTMessage) -> None:
+    def _on_message(self, client: Client, _userdata: Any, message: MQTTMessage) -> None:
+        if message.topic == STATUS_TOPIC:
+            if self._discovery and message.payload == b"online":
+                client.publish(*self._discovery, qos=1, retain=True)
         # A retained command would be carried out again on every connection. An empty one only clears the topic.
-        if not message.retain and message.payload:
-            self.inbox.receive(bytes(message.payload))
+        elif not message.retain and message.payload:
+            self._inbox.receive(bytes(message.payload), self._reply)
 
 
 def _is_done(sent: MQTTMessageInfo) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from deploy.cameras.frame import Frame
 from deploy.cameras.sources import SourceKind
 from deploy.clock import Clock
-from deploy.meal.record import Assessment, MealEvent, MealRecord
+from deploy.meal.record import Assessment, Basis, MealEvent, MealRecord, Measured
 from deploy.outputs.messages import Event, MealSummary, Reading
 
 
@@ -15,6 +15,7 @@ class Stamper:
     station: str
     source: SourceKind
     clock: Clock
+    basis: Basis = "area"
 
     def reading(self, assessment: Assessment, frame: Frame, flags: frozenset[str] = frozenset()) -> Reading:
         meal = assessment.meal
@@ -27,10 +28,12 @@ class Stamper:
             reason=assessment.reason,
             meal_id=meal.meal_id if meal else None,
             remaining=meal.remaining if meal else None,
+            basis=self.basis,
             age_ms=round(1000 * self.clock.age_s(meal.last_seen_s if meal else frame.time_s, frame.time_s)),
             foods=meal.foods if meal else {},
             drink_present=assessment.drink_present,
             flags=self._flags(assessment.flags | flags),
+            **(vars(meal.measured) if meal else {}),
         )
 
     def summary(self, meal: MealRecord) -> MealSummary:
@@ -49,6 +52,9 @@ class Stamper:
             remaining_before_drop=meal.remaining_before_drop,
             foods=meal.foods,
             flags=self._flags(meal.flags),
+            basis=meal.basis,
+            served_amount=meal.served_amount,
+            **vars(meal.measured),
         )
 
     def event(self, event: MealEvent) -> Event:
@@ -69,6 +75,9 @@ class Stamper:
             remaining_before_drop=summary.remaining_before_drop,
             foods=summary.foods,
             flags=frozenset(summary.flags),
+            basis=summary.basis,
+            served_amount=summary.served_amount,
+            measured=Measured.model_validate(summary, from_attributes=True),
         )
 
     def _flags(self, flags: frozenset[str]) -> list[str]:

@@ -7,6 +7,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from deploy.cameras.frame import Frame
 from deploy.meal.record import State
 from deploy.outputs.messages import Reading
 from deploy.progress import console
@@ -16,13 +17,14 @@ COLOURS = {State.EATING: "green", State.EMPTY: "blue", State.OBSCURED: "yellow",
 
 
 class TerminalView:
-    def __init__(self, may_animate: bool) -> None:
+    def __init__(self, may_animate: bool, names_station: bool = False) -> None:
+        self._names_station = names_station
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._animates = may_animate and console.is_terminal
         self._shown_s = 0.0
         self._shown: object = None
 
-    def show(self, reading: Reading) -> None:
+    def show(self, reading: Reading, _frame: Frame) -> None:
         # A hand passes every few seconds; a log that noted each would say little else.
         is_passing = not self._animates and reading.reason == "covered"
         gist = (reading.state, reading.reason, reading.remaining, reading.flags)
@@ -36,7 +38,8 @@ class TerminalView:
             self._live.update(_panel(reading), refresh=True)
         else:
             left = "" if reading.remaining is None else f", {reading.remaining:.0%} left"
-            console.print(f"frame {reading.frame}: {_state(reading)}{left} {' '.join(reading.flags)}".rstrip())
+            station = f"{reading.station}, " if self._names_station else ""
+            console.print(f"{station}frame {reading.frame}: {_state(reading)}{left} {' '.join(reading.flags)}".rstrip())
 
     def close(self) -> None:
         self._live.stop()
@@ -53,6 +56,8 @@ def _panel(reading: Reading) -> Table:
     shares = [] if reading.remaining is None else [("all food", reading.remaining)]
     for name, share in shares + [(name, food.remaining) for name, food in reading.foods.items()]:
         table.add_row(Text(name), ProgressBar(1, share, 40, complete_style="green"), f"{share:4.0%} left")
+    if grams := reading.grams:
+        table.add_row("weight", f"about {grams.estimate} g ({grams.low} to {grams.high})")
     if reading.flags:
         table.add_row("flags", Text(", ".join(reading.flags), style="yellow"))
     return table

@@ -5,7 +5,7 @@ import numpy as np
 
 from deploy.assets import STARTER_MODEL
 from deploy.inference.segmenter import Segmenter
-from deploy.reader import Viewer
+from deploy.viewer import Viewer
 from training.composites.cutouts import read_cutout
 from training.datasets.check import read_labelled_set
 from training.datasets.class_list import STARTER_CLASSES, food_table

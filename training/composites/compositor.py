@@ -173,7 +173,19 @@ class Compositor:
         if kind < 0.17 and self._cutouts.full_dishes:
             self._lay(rng, canvas, pick(rng, self._cutouts.full_dishes), centre, width_px)
             return
-        real = kind < 0.62 and self._cutouts.empty_dishes
+        self._lay_empty_dish(rng, canvas, centre, width_px, kind < 0.62)
+        if rng.random() < 0.9:
+            self._serve(rng, canvas, centre, width_px)
+
+    def bare_dish(self, rng: Generator, size: Size, centre: Point, width_px: float) -> Canvas:
+        canvas = Canvas.of(cv2.resize(self._surface(rng), size), self._background)
+        self._lay_empty_dish(rng, canvas, centre, width_px, rng.random() < 0.6)
+        return canvas
+
+    def _lay_empty_dish(
+        self, rng: Generator, canvas: Canvas, centre: Point, width_px: float, prefers_real: bool
+    ) -> None:
+        real = prefers_real and self._cutouts.empty_dishes
         dish = pick(rng, self._cutouts.empty_dishes if real else self._plates)
         if real and rng.random() < 0.4:
             dish = replace(dish, image=with_channels_shuffled(rng, dish.image))
@@ -183,13 +195,11 @@ class Compositor:
             canvas.paste(
                 smear, near(rng, centre, 0.08 * width_px), width_px * rng.uniform(0.45, 0.85), rng.uniform(0, 360)
             )
-        if rng.random() < 0.9:
-            self._serve(rng, canvas, centre, width_px)
 
     def _crumbs(self, rng: Generator) -> Sprite:
         """A smear with the colour, or the very texture, of a real food."""
         smear = pick(rng, self._smears)
-        food = self._food(rng)
+        food = self.food(rng)
         if food is None or rng.random() < 0.3:
             return recoloured(smear, np.array(cv2.mean(food.image, food.alpha)[:3])) if food else smear
         image, alpha = (cv2.resize(plane, smear.alpha.shape[::-1]) for plane in (food.image, food.alpha))
@@ -201,7 +211,7 @@ class Compositor:
             share = rng.uniform(0.5, 0.84) if count == 1 else rng.uniform(0.4, 0.65)
             self._add_food(rng, canvas, near(rng, centre, plate_px * (0.84 - share) / 2), plate_px * share)
 
-    def _food(self, rng: Generator) -> Sprite | None:
+    def food(self, rng: Generator) -> Sprite | None:
         if self._heaps and (not self._groups or rng.random() < 0.03):
             return pick(rng, self._heaps)
         if not self._groups:
@@ -211,7 +221,7 @@ class Compositor:
         return max((pick(rng, group) for _ in range(2)), key=lambda food: cv2.sumElems(food.alpha)[0])
 
     def _add_food(self, rng: Generator, canvas: Canvas, centre: Point, length_px: float, whole: bool = False) -> None:
-        food = self._food(rng)
+        food = self.food(rng)
         if food is None:
             return
         if rng.random() < 0.25:  # another sauce: shape and texture have to count, not colour alone

@@ -1,6 +1,5 @@
 """Labs outline food and little else. The model that is fine-tuned fills in the plates and hands, and so keeps them."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,7 +26,7 @@ class Completer:
     """It never changes what is food. Background is open only to the classes that were `added`."""
 
     def __init__(self, model: Path, classes: Sequence[SegmentClass], added: Sequence[SegmentClass]) -> None:
-        self._segmenter, self._lock = Segmenter(model), threading.Lock()
+        self._segmenter = Segmenter(model)
         self._is_background = role_table(classes, Role.BACKGROUND)
         self._adds = bool(added)
         self._on_not_food = np.full(256, NOT_FOOD, np.uint8)
@@ -44,7 +43,6 @@ class Completer:
         background, not_food = self._is_background.take(mask) & self._adds, mask == NOT_FOOD
         if not (background.any() or not_food.any()):
             return mask
-        with self._lock:
-            class_map = self._segmenter.class_map(self._segmenter.resize(photo))
+        class_map = self._segmenter.class_map(self._segmenter.resize(photo))
         seen = enlarge(class_map, (mask.shape[1], mask.shape[0]))
         return np.select([not_food, background], [self._on_not_food[seen], self._on_background[seen]], mask)

@@ -10,6 +10,8 @@ from torch.utils.data import Dataset
 
 from deploy.arrays import Array, Size
 from training.composites.compositor import Compositor, pick, with_channels_shuffled
+from training.composites.touching import HEAP, touching_scene
+from training.contours import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
 from training.datasets.augment import random_camera, random_view
 from training.datasets.class_list import UNLABELLED
 from training.datasets.folder import Example
@@ -52,6 +54,25 @@ class WholePhotos(Dataset[dict[str, Array]]):
             "images": cv2.copyMakeBorder(photo, *padding, cv2.BORDER_REFLECT),
             "masks": cv2.copyMakeBorder(mask, *padding, cv2.BORDER_CONSTANT, value=UNLABELLED),
         }
+
+
+@dataclass
+class WithContours(Dataset[dict[str, Array]]):
+    """Other crops with the contours of their masks, mixed with scenes of pieces that touch."""
+
+    crops: "Crops | WholePhotos"
+    is_food: Array
+    compositor: Compositor | None
+    touching_share: float
+
+    def __getitem__(self, index: int) -> dict[str, Array]:
+        rng = np.random.default_rng([self.crops.seed, index, 1])
+        if not self.compositor or rng.random() >= self.touching_share:
+            crop = self.crops[index]
+            return crop | {"contours": contour_plane(crop["masks"], self.is_food)}
+        canvas, numbers = touching_scene(rng, self.compositor, self.crops.size)
+        plane = np.where(contours_between(numbers), CONTOUR, (numbers >= HEAP) * PROBABLY_PLAIN).astype(np.uint8)
+        return {"images": random_camera(rng, canvas.image), "masks": canvas.labels, "contours": plane}
 
 
 @dataclass

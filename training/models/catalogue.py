@@ -10,12 +10,14 @@ from safetensors.torch import load_file
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.inference.model_file import read_model
+from training.models.cedn import Cedn, TopDownCedn
 from training.models.fpn import Fpn
 from training.models.light_fpn import LightFpn
 from training.models.network import Network
 from training.models.segnet import LAYOUTS, SegNet
 
 VGG16 = "vgg16.tv_in1k"
+CONTOUR_NETWORKS: dict[str, type[Cedn | TopDownCedn]] = {"cedn": Cedn, "td-cedn": TopDownCedn}
 
 
 class NetworkSpec(BaseModel):
@@ -29,6 +31,8 @@ class NetworkSpec(BaseModel):
         if self.name in LAYOUTS:
             return SegNet(LAYOUTS[self.name], len(classes), self.backbone if pretrained else None)
         assert self.backbone
+        if self.name in CONTOUR_NETWORKS:
+            return CONTOUR_NETWORKS[self.name](len(classes), self.backbone, pretrained)
         if self.name == "fpn-paper":
             return Fpn(len(classes), self.backbone, self.widths[0], pretrained)
         return LightFpn(classes, self.backbone, self.widths, pretrained)
@@ -40,6 +44,7 @@ NETWORKS = {
         NetworkSpec(name="fpn", backbone="mobilenetv4_conv_small.e2400_r224_in1k", widths=[32, 48, 96, 96]),
         NetworkSpec(name="fpn-paper", backbone="resnet50.a1_in1k", widths=[256] * 4),
         *(NetworkSpec(name=name, backbone=VGG16 if name == "segnet-vgg16" else None) for name in LAYOUTS),
+        *(NetworkSpec(name=name, backbone=VGG16) for name in CONTOUR_NETWORKS),
     ]
 }
 
@@ -64,7 +69,10 @@ def network_of(model: Path) -> NetworkSpec:
 
 
 def load_network(model: Path, classes: Sequence[SegmentClass] | None = None) -> Network:
-    """A model's network with its weights. Other `classes` are matched by name, and new ones start untrained."""
+    """A model's network with its weights, less the heads that were added to it later.
+
+    Other `classes` are matched by name, and new ones start untrained.
+    """
     old_classes, weights_path = read_model(model).info.classes, model.with_suffix(".safetensors")
     network = network_of(model).build(classes or old_classes, pretrained=False)
     old_rows = network.head_rows(old_classes)

@@ -28,6 +28,11 @@ class Network(nn.Module):
         super().__init__()
         self.normalise: nn.Module = Normalise()
 
+    @property
+    def has_contours(self) -> bool:
+        """Then it also gives `contour`, as logits."""
+        return getattr(self, "contour_head", None) is not None
+
     def head_rows(self, classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
         """For each layer that has a row for each class, what its rows stand for."""
         return {"head": [segment_class.name.casefold() for segment_class in classes]}

@@ -1,13 +1,14 @@
 """The stages that make the starter model. Each leaves a folder, and is skipped when that is complete."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
 
-from calibration.int8 import calibrate_file
+from calibration.int8 import calibrate
+from calibration.model_copy import write_calibrated
 from deploy.arrays import Bgr
 from deploy.inference.model_file import read_model
 from deploy.photos import read_photo
@@ -27,12 +28,14 @@ from training.models.light_fpn import LightFpn
 from training.schedule import Schedule
 from training.start import Start
 from training.starter.masks import first_teacher, label_sources, second_teacher
+from training.starter.portions import with_portions
 from training.starter.sources import HANDS, SOURCES
-from training.train import TrainingRun, train
+from training.train import TrainingRun, contour_run, train
 from training.trainer import launch
 
 INPUT_SIZE = (512, 384)
-FOOD_LOG_ODDS = -0.5  # training crops hold far more food than a station's view does, which makes the model too ready
+EARLIER_SHARE, CONTOUR_STEPS = 0.4, 3000
+FOOD_LOG_ODDS = -0.6  # training crops hold far more food than a station's view does, which makes the model too ready
 SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
 
 
@@ -52,13 +55,13 @@ STAGES = [
 
 def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Path:
     _label(data, out)
-    model = None
+    models: list[Path] = []
     for number, stage in enumerate(stages, 1):
         folder = out / f"stage-{number}"
         if not (folder / "model.onnx").exists():
             console.print(f"Training stage {number} of {len(stages)}")
             run = TrainingRun(
-                Start(NETWORKS["fpn"], model),
+                Start(NETWORKS["fpn"], models[-1] if models else None),
                 STARTER_CLASSES,
                 _pools(data, out / "labels-2"),
                 INPUT_SIZE,
@@ -70,18 +73,33 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
                 seed=number,
             )
             train(run, folder, launch())
-        model = folder / "model.onnx"
-    assert model is not None
-    return finish(model, _calibration_photos(data), out / "starter.onnx")
-
-
-def finish(model: Path, photos: Sequence[Bgr], path: Path) -> Path:
-    network = load_network(model)
-    assert isinstance(network, LightFpn)
-    network.shift_odds_of_food(FOOD_LOG_ODDS)
-    export_network(network, read_model(model).info, path, photos[:3])
-    calibrate_file(path, photos, path)
+        models.append(folder / "model.onnx")
+    photos, blended, with_contours = (
+        _calibration_photos(data),
+        out / "blend" / "model.onnx",
+        out / "contours" / "model.onnx",
+    )
+    if not blended.exists():
+        _blend(models[-2:], photos[:3], blended)
+    if not with_contours.exists():
+        pools = [replace(pool, examples=pool.examples[::3]) for pool in _pools(data, out / "labels-2")]
+        train(replace(contour_run(blended, pools, CONTOUR_STEPS), cut_out_of=3000), with_contours.parent, launch())
+    path = out / "starter.onnx"
+    for stale in (path, path.with_suffix(".safetensors")):
+        stale.unlink(missing_ok=True)
+    write_calibrated(calibrate(with_portions(read_model(with_contours), data), photos)[0], path)
     return path
+
+
+def _blend(models: Sequence[Path], photos: Sequence[Bgr], path: Path) -> None:
+    """The last stage is better on groups and the one before on outlines. Between their weights lies most of both."""
+    earlier, network = load_network(models[0]).state_dict(), load_network(models[-1])
+    assert isinstance(network, LightFpn)
+    for name, values in network.state_dict().items():
+        if values.is_floating_point():
+            values.lerp_(earlier[name], EARLIER_SHARE)
+    network.shift_odds_of_food(FOOD_LOG_ODDS)
+    export_network(network, read_model(models[-1]).info, path, photos)
 
 
 def _calibration_photos(data: Path) -> list[Bgr]:

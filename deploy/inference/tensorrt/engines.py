@@ -14,7 +14,7 @@ from deploy.assets import demo_frames
 from deploy.files import cache_folder, replacing
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import ModelFile
+from deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
 from deploy.inference.onnx_runtime import OnnxRuntimeRunner
 from deploy.inference.runner import Runner
 from deploy.inference.tensorrt.builder import build_engine
@@ -22,39 +22,40 @@ from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
 from deploy.inference.tensorrt.runner import TensorRtRunner, UnusableEngine, current
 
 MIN_AGREEMENT = {Precision.FP32: 0.995, Precision.FP16: 0.99, Precision.INT8: 0.97}
+SAME_WITHIN_LEVELS = 32  # for outputs other than the classes
 DIGEST_BYTES = 32
 RECIPE_VERSION = 1  # raise it when the same model would be given another graph or other builder options
 
 log = logging.getLogger(__name__)
 
 
-def engine_path(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision) -> Path:
-    key = _digest(model.proto.SerializeToString() + f"{gpu.identity} {RECIPE_VERSION}".encode()).hex()[:32]
+def engine_path(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision, outputs: Outputs) -> Path:
+    key = _digest(model.proto.SerializeToString() + f"{gpu.identity} {RECIPE_VERSION} {outputs}".encode()).hex()[:32]
     return cache_folder("engines") / f"{key}-{input_size[0]}x{input_size[1]}-{precision.value}.engine"
 
 
-def open_engine(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision) -> TensorRtRunner:
-    path = engine_path(gpu, model, input_size, precision)
+def open_engine(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precision, outputs: Outputs) -> TensorRtRunner:
+    path = engine_path(gpu, model, input_size, precision, outputs)
     if path.exists():
         # The checksum in front matters: TensorRT would run an engine with damaged weights.
         stored = path.read_bytes()
         if _digest(stored[DIGEST_BYTES:]) == stored[:DIGEST_BYTES]:
             with suppress(UnusableEngine):
-                return TensorRtRunner(gpu, stored[DIGEST_BYTES:])
+                return TensorRtRunner(gpu, stored[DIGEST_BYTES:], outputs)
         log.warning("The cached engine is damaged or out of date, and will be built again.")
     log.info(
         "Building an %s engine for %dx%d with %s. This takes minutes, once.", precision.name, *input_size, gpu.identity
     )
-    graph = derive_graph(model, input_size, Backend.TENSORRT, precision)
+    graph = derive_graph(model, input_size, Backend.TENSORRT, precision, outputs)
     context = gpu.device.retain_primary_context()
     try:
         with current(gpu, context):
             engine = build_engine(gpu, graph, path.with_name(f"{_digest(gpu.identity.encode()).hex()[:32]}.timings"))
-        runner = TensorRtRunner(gpu, engine)
+        runner = TensorRtRunner(gpu, engine, outputs)
     finally:
         context.detach()
     try:
-        _require_agreement(runner, model.graph_for(input_size), input_size, MIN_AGREEMENT[precision])
+        _require_agreement(runner, model.graph_for(input_size, outputs), input_size, MIN_AGREEMENT[precision])
         with replacing(path) as partial:
             partial.write_bytes(_digest(engine) + engine)
     except BaseException:
@@ -70,7 +71,16 @@ def _digest(content: bytes) -> bytes:
 def _require_agreement(runner: Runner, graph: onnx.ModelProto, input_size: Size, least: float) -> None:
     images = [cv2.resize(frame, input_size) for frame in demo_frames(every=40)]
     with closing(OnnxRuntimeRunner(graph)) as reference:
-        agreement = np.mean([runner.classes(image) == reference.classes(image) for image in images])
+        pairs = [(runner.run(image), reference.run(image)) for image in images]
+    agreement = min(
+        np.mean(
+            [
+                cv2.absdiff(ours[name], theirs[name]) <= (0 if name == CLASSES_OUTPUT else SAME_WITHIN_LEVELS)
+                for ours, theirs in pairs
+            ]
+        )
+        for name in pairs[0][1]
+    )
     if agreement < least:
         raise TensorRtError(
             f"The TensorRT engine agrees with ONNX Runtime on only {agreement:.1%} of pixels, so it is not used. "

@@ -1,13 +1,14 @@
 """Running an engine through pycuda, on buffers that are allocated once."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME
+from deploy.arrays import Array, Bgr
+from deploy.inference.model_file import INPUT_NAME, Outputs
 from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
 
 
@@ -29,8 +30,9 @@ def current(gpu: Gpu, context: Any) -> Iterator[None]:
 
 
 class TensorRtRunner:
-    def __init__(self, gpu: Gpu, engine: bytes) -> None:
-        self._gpu = gpu
+    def __init__(self, gpu: Gpu, engine: bytes, outputs: Outputs) -> None:
+        self._gpu, self._outputs = gpu, outputs
+        self._lock = threading.Lock()  # there is one set of buffers
         self._context = gpu.device.retain_primary_context()  # the one that TensorRT itself uses
         self._runtime: Any = None
         self._engine: Any = None
@@ -55,7 +57,7 @@ class TensorRtRunner:
         if self._execution is None:
             raise TensorRtError("TensorRT has too little memory to run the engine. Close other programs on the GPU.")
         self._stream = cuda.Stream()
-        for name in (INPUT_NAME, CLASSES_OUTPUT):
+        for name in (INPUT_NAME, *self._outputs):
             if self._engine.get_tensor_dtype(name) != trt.DataType.UINT8:
                 raise UnusableEngine(f"TensorRT did not keep `{name}` as uint8. Export the model again.")
             self._pinned[name] = cuda.pagelocked_empty(tuple(self._engine.get_tensor_shape(name)), np.uint8)
@@ -63,20 +65,21 @@ class TensorRtRunner:
             if not self._execution.set_tensor_address(name, int(self._on_device[name])):
                 raise TensorRtError(f"TensorRT refused the buffer for `{name}`.")
 
-    def classes(self, image: Bgr) -> ClassMap:
+    def run(self, image: Bgr) -> dict[str, Array]:
         cuda = self._gpu.cuda  # no local for the stream or context: a traceback would keep it alive past `close`
-        np.copyto(self._pinned[INPUT_NAME][0], image)
-        with current(self._gpu, self._context):
+        with self._lock, current(self._gpu, self._context):
+            np.copyto(self._pinned[INPUT_NAME][0], image)
             cuda.memcpy_htod_async(self._on_device[INPUT_NAME], self._pinned[INPUT_NAME], self._stream)
             if not self._execution.execute_async_v3(self._stream.handle):
                 raise TensorRtError("TensorRT failed on a frame. Restart the station; if it recurs, check the GPU.")
-            cuda.memcpy_dtoh_async(self._pinned[CLASSES_OUTPUT], self._on_device[CLASSES_OUTPUT], self._stream)
+            for name in self._outputs:
+                cuda.memcpy_dtoh_async(self._pinned[name], self._on_device[name], self._stream)
             self._stream.synchronize()
-        return np.array(self._pinned[CLASSES_OUTPUT][0])
+            return {name: np.array(self._pinned[name][0]) for name in self._outputs}
 
     def close(self) -> None:
         """In this order, and while the context is current: otherwise pycuda only warns, and leaks."""
-        with current(self._gpu, self._context):
+        with self._lock, current(self._gpu, self._context):
             if self._stream is not None:
                 self._stream.synchronize()
             self._execution = None

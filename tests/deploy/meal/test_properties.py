@@ -5,6 +5,7 @@ from pytest import approx
 
 from deploy.meal.ledger import Ledger
 from deploy.meal.record import EndReason, State
+from deploy.meal.weighing import MAX_DENSITY_RATIO, Food
 from tests.support.scenes import (
     LABELS,
     SIZE,
@@ -36,24 +37,37 @@ disturbances = st.one_of(
 )
 
 
-@given(amounts.filter(np.any), st.lists(amounts, max_size=12))
-def test_ledger_stays_within_what_was_served(first, later):
-    ledger = Ledger.opened_with(first)
-    for seen in later:
-        served_before = ledger.served.copy()
-        ledger.enter(seen)
-        assert ledger.left.sum() == approx(seen.sum(), abs=1e-6)
-        assert (ledger.left > -1e-6).all()
-        assert (ledger.served >= served_before).all()
+densities = st.lists(st.floats(0.1, 6), min_size=4, max_size=4).map(np.array)
+foods = st.builds(lambda areas, density: Food(areas, areas * density), amounts, densities)
+
+
+@given(foods.filter(lambda food: food.area_px), st.lists(st.tuples(foods, st.booleans()), max_size=12))
+def test_ledger_stays_within_what_was_served(food, later):
+    ledger = Ledger.opened_with(food)
+    for seen, is_eaten in later:
+        served_before, food = ledger.served, food.changed_to(seen, is_eaten)
+        ledger.enter(food)
+        assert ledger.left_px == approx(seen.area_px, abs=1e-6)
+        assert (ledger.left.areas > -1e-6).all() and (ledger.left.weights > -1e-6).all()
+        assert (ledger.served.areas >= served_before.areas).all()
         assert 0 <= ledger.remaining_rounded <= 1
-        assert (ledger.remaining_rounded == 0) == (not seen.any())
+        assert (ledger.remaining_rounded == 0) == (not seen.area_px)
 
 
-@given(amounts.filter(np.any), st.permutations(range(4)))
-def test_ledger_ignores_food_that_only_changes_group(first, order):
-    ledger = Ledger.opened_with(first)
-    ledger.enter(first[order])
-    assert (ledger.left.tolist(), ledger.served.tolist()) == (first.tolist(), first.tolist())
+@given(foods.filter(lambda food: food.area_px), st.permutations(range(4)), densities)
+def test_food_that_only_changes_group_or_density_changes_nothing(food, order, density):
+    ledger = Ledger.opened_with(food)
+    ledger.enter(food.changed_to(Food(food.areas[order], food.areas[order] * density), is_eaten=True))
+    assert ledger.left.areas.tolist() == ledger.served.areas.tolist() == food.areas.tolist()
+    assert ledger.left.weights == approx(food.weights, abs=1e-6)
+
+
+@given(foods.filter(lambda food: food.area_px), foods.filter(lambda food: food.area_px))
+def test_weight_moves_the_way_that_area_does_and_not_far_beyond(food, seen):
+    by_area = seen.area_px / food.area_px - 1
+    by_weight = food.changed_to(seen, is_eaten=True).weights.sum() / food.weights.sum() - 1
+    low, high = sorted([by_area / MAX_DENSITY_RATIO, by_area * MAX_DENSITY_RATIO])
+    assert low - 1e-6 <= by_weight <= high + 1e-6
 
 
 @settings(max_examples=40)

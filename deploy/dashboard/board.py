@@ -1,0 +1,64 @@
+"""The latest of one station, for the web server to read. The loop only leaves references here."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deploy.arrays import Bgr
+from deploy.cameras.frame import Frame
+from deploy.outputs.commands import Inbox
+from deploy.outputs.messages import Reading
+from deploy.outputs.mqtt import MqttLink
+from deploy.reader import MealReader
+
+SILENT_AFTER_S = 2.0
+MAX_CURVE_POINTS = 600
+
+
+@dataclass
+class Board:
+    name: str
+    problem: str | None = None  # why the station is not running
+    reader: MealReader | None = None
+    inbox: Inbox | None = None
+    mqtt: MqttLink | None = None
+    state_folder: Path | None = None
+    image: Bgr | None = None
+    frames: Counter[str] = field(default_factory=Counter)  # by state
+    curve: list[tuple[float, float]] = field(default_factory=list)  # of the last meal: seconds since 1970, remaining
+    _reading: Reading | None = None
+    _shown_s: float = 0.0
+    _meal_id: str | None = None
+
+    def connect(self, name: str, reader: MealReader, inbox: Inbox, state_folder: Path) -> None:
+        self.name, self.reader, self.inbox, self.state_folder, self.problem = name, reader, inbox, state_folder, None
+
+    def show(self, reading: Reading, frame: Frame) -> None:
+        self._reading, self._shown_s = reading, time.monotonic()
+        if frame.image is not None or frame.fault:
+            self.image = frame.image
+            self.frames[reading.state.value] += 1
+        if reading.remaining is None:
+            return
+        if reading.meal_id != self._meal_id:
+            self._meal_id, self.curve = reading.meal_id, []
+        if not self.curve or self.curve[-1][1] != reading.remaining:
+            self.curve = self.curve[:: 1 + (len(self.curve) >= MAX_CURVE_POINTS)]
+            self.curve.append((reading.captured_at.timestamp(), reading.remaining))
+
+    @property
+    def reading(self) -> Reading | None:
+        """None once the station has fallen silent: an old reading must not look like a new one."""
+        return self._reading if time.monotonic() - self._shown_s < SILENT_AFTER_S else None
+
+    @property
+    def faults(self) -> list[str]:
+        if (reading := self.reading) is None:
+            return ["not_running"]
+        faults = {
+            "camera_fault": reading.state.value == "camera_fault",
+            "journal_fault": "journal_fault" in reading.flags,
+            "broker_down": self.mqtt is not None and not self.mqtt.is_connected,
+        }
+        return [name for name, holds in faults.items() if holds]

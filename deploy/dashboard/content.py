@@ -1,0 +1,76 @@
+"""What the page shows of one station: its picture, and everything else as JSON."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from deploy.dashboard.aiming import aiming_advice
+from deploy.dashboard.board import Board
+from deploy.inference.classes import Role
+from deploy.meal.record import State
+from deploy.reports.records import latest_courses
+from deploy.reports.sittings import latest_rows
+from deploy.reports.wording import FLAGS, STATES, UNSEEN
+
+PICTURE_PX, JPEG_QUALITY = 640, 70
+RECENT_SITTINGS = 5
+# Okabe and Ito's, which stay apart in every common kind of colour blindness. Each is also named in words.
+COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#56b4e9", "#e69f00")
+
+
+def _colours(board: Board) -> dict[str, str]:
+    foods = [c.name for c in board.reader.viewer.segmenter.classes if c.role is Role.FOOD] if board.reader else []
+    return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(foods)}
+
+
+def describe(board: Board) -> dict[str, Any]:
+    reading, view = board.reading, board.reader.view if board.reader else None
+    courses = latest_courses(board.state_folder, board.name, 4 * RECENT_SITTINGS) if board.state_folder else []
+    shown: dict[str, Any] = {
+        "name": board.name,
+        "words": "Not running",
+        "notes": [board.problem] if board.problem else [],
+        "recent": latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS],
+    }
+    if reading is None:
+        return shown
+    why = f": {UNSEEN[reading.reason].replace('was', 'is')}" if reading.reason in UNSEEN else ""
+    # During a meal, hands and moving plates would set the advice flickering.
+    advice = (
+        aiming_advice(view) if view and reading.reason != "covered" and reading.state is not State.CAMERA_FAULT else []
+    )
+    notes = [f"Check: {FLAGS.get(flag, flag)}." for flag in reading.flags]
+    return shown | {
+        "reading": reading.model_dump(mode="json"),
+        "words": STATES[reading.state.value] + why,
+        "notes": advice + notes + ["The MQTT broker cannot be reached."] * ("broker_down" in board.faults),
+        "colours": _colours(board),
+        "curve": [*board.curve, *([(reading.captured_at.timestamp(), reading.remaining)] if reading.meal_id else [])],
+        "has_picture": board.image is not None,
+    }
+
+
+def picture(board: Board) -> bytes | None:
+    """Each food tinted and outlined, and the region of interest as a frame."""
+    image, reader = board.image, board.reader
+    if image is None or reader is None or board.reading is None:
+        return None
+    scale = PICTURE_PX / max(image.shape[:2])
+    shown = cv2.resize(image, None, fx=scale, fy=scale)
+    size, view = np.array(shown.shape[1::-1]), reader.view
+    if view and not view.is_from_wrist:  # whose last look may be minutes old
+        tinted, outlines = shown.copy(), []
+        for name, colour in _colours(board).items():
+            if (mask := view.labels == view.roles.names.index(name)).any():
+                smooth = cv2.resize(mask * np.uint8(255), size.tolist()) > 127
+                found = cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+                outlines.append((found, tuple(bytes.fromhex(colour[1:])[::-1])))
+                cv2.fillPoly(tinted, *outlines[-1])
+        shown = cv2.addWeighted(shown, 0.6, tinted, 0.4, 0)
+        for found, bgr in outlines:
+            cv2.polylines(shown, found, True, bgr, 2)
+    if (region := reader.viewer.placement.region) != (0, 0, 1, 1):
+        corners = (np.reshape(region, (2, 2)) * size).astype(int).tolist()
+        cv2.rectangle(shown, corners[0], corners[1], (255, 255, 255), 2)
+    return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()

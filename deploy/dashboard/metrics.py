@@ -1,0 +1,38 @@
+"""The stations as Prometheus metrics, read from their boards when asked for."""
+
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from deploy.dashboard.board import Board
+from deploy.meal.record import State
+
+
+class StationMetrics(Collector):
+    def __init__(self, boards: Sequence[Board]) -> None:
+        self._boards = boards
+
+    def collect(self) -> Iterator[Metric]:
+        def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"platewatch_{name}", meaning, labels=["station", *labels])
+
+        healthy, states = (
+            gauge("healthy", "1 if camera, journal and broker all work."),
+            gauge("state", "1 for the present one.", "state"),
+        )
+        remaining, age = (
+            gauge("remaining_ratio", "Absent with no meal."),
+            gauge("view_age_seconds", "Of the view behind remaining."),
+        )
+        frames = CounterMetricFamily("platewatch_frames", "Frames read.", labels=["station", "state"])
+        for board in self._boards:
+            reading = board.reading
+            healthy.add_metric([board.name], not board.faults)
+            for state in State:
+                states.add_metric([board.name, state.value], reading is not None and reading.state is state)
+                frames.add_metric([board.name, state.value], board.frames[state.value])
+            if reading and reading.remaining is not None:
+                remaining.add_metric([board.name], reading.remaining)
+                age.add_metric([board.name], reading.age_ms / 1000)
+        yield from (healthy, states, remaining, age, frames)

@@ -1,0 +1,43 @@
+"""The message by which Home Assistant finds a station."""
+
+import hashlib
+import json
+import re
+
+from deploy.meal.record import State
+from deploy.outputs.stamping import Stamper
+
+STATUS_TOPIC = "homeassistant/status"
+STALE_AFTER_S = 5
+# Home Assistant shows a value of None as unknown.
+SENSORS = {
+    "remaining": {
+        "name": "Food remaining",
+        "unit_of_measurement": "%",
+        "state_class": "measurement",
+        "value_template": "{{ none if value_json.remaining is none else (100 * value_json.remaining) | round(1) }}",
+    },
+    "state": {
+        "name": "State",
+        "device_class": "enum",
+        "options": [state.value for state in State],
+        "value_template": "{{ value_json.state }}",
+    },
+    "flags": {"name": "To check", "value_template": "{{ value_json.flags | join(', ') or 'nothing' }}"},
+}
+
+
+def discovery_message(stamper: Stamper) -> tuple[str, str]:
+    """Its topic and payload. The station's name is in no template, so it stays text."""
+    plain = re.sub(r"[^a-z0-9]+", "_", stamper.station.lower()).strip("_")
+    device_id = f"platewatch_{plain}_{hashlib.sha256(stamper.station.encode()).hexdigest()[:6]}"
+    shared = {"platform": "sensor", "expire_after": STALE_AFTER_S}
+    name = stamper.station if stamper.source == "live" else f"{stamper.station} ({stamper.source})"
+    payload = {
+        "device": {"identifiers": [device_id], "name": name, "model": "platewatch"},
+        "origin": {"name": "platewatch"},
+        "availability_topic": f"platewatch/{stamper.station}/availability",
+        "state_topic": f"platewatch/{stamper.station}/state",
+        "components": {key: shared | {"unique_id": f"{device_id}_{key}", **sensor} for key, sensor in SENSORS.items()},  # type: ignore[dict-item]
+    }
+    return f"homeassistant/device/{device_id}/config", json.dumps(payload)

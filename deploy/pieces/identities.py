@@ -1,0 +1,53 @@
+"""Ids that hold from frame to frame."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deploy.arrays import Array
+from deploy.meal.matching import assign
+from deploy.pieces.close_up import CloseUp
+from deploy.pieces.piece import Piece
+
+MISSED_LOOKS_KEPT = 5  # a piece that the model loses for a moment gets its id back
+
+
+@dataclass
+class Known:
+    id: int
+    centre: Array  # as shares of the main dish, so that the camera may shift and come nearer
+    size: float
+    missed: int = 0
+
+
+class Identities:
+    def __init__(self) -> None:
+        self._known: list[Known] = []
+        self._new_ids = itertools.count(1)
+
+    def assign(self, pieces: Sequence[Piece], dish: CloseUp) -> None:
+        seen = []
+        for piece in pieces:
+            left, top, width, height = piece.box_px
+            centre = np.array([left + width / 2 - dish.left, top + height / 2 - dish.top]) / dish.side
+            seen.append(Known(0, centre, math.sqrt(max(piece.area_px, 1)) / dish.side))
+        pairs = assign(self._costs(seen))[1] if seen and self._known else []
+        for old, new in pairs:
+            seen[new].id = self._known[old].id
+        for piece, known in zip(pieces, seen, strict=True):
+            piece.id = known.id = known.id or next(self._new_ids)
+        matched = {old for old, _ in pairs}
+        lost = [known for old, known in enumerate(self._known) if old not in matched]
+        for known in lost:
+            known.missed += 1
+        self._known = seen + [known for known in lost if known.missed <= MISSED_LOOKS_KEPT]
+
+    def _costs(self, seen: Sequence[Known]) -> Array:
+        centres, sizes = (
+            [np.array([getattr(k, name) for k in side]) for side in (self._known, seen)] for name in ("centre", "size")
+        )
+        apart = np.linalg.norm(centres[0][:, None] - centres[1], axis=2) / np.maximum(sizes[0][:, None], sizes[1])
+        return np.asarray(1.5 * apart + np.abs(np.log(sizes[0][:, None] / sizes[1])))
