@@ -21,6 +21,7 @@ ROWS = {
     "fpn-paper": "--model fpn-paper",
     "fpn-imagenet": "--model fpn --start backbone",
     "fpn-default": "",
+    "fpn-default-size": "--size 512x384 --batch-size 16",
     "cedn": "--model cedn",
     "td-cedn": "--model td-cedn",
 }
@@ -29,7 +30,7 @@ if __name__ == "__main__":
     photos = DATA / "eval" / "unimib"
     for name in sys.argv[2:] or ROWS:
         if sys.argv[1] == "train":
-            platewatch("train", photos, *f"{ROWS[name]} {BUDGET}".split(), "--out", OUT / name, timeout=None)
+            platewatch("train", photos, *f"{BUDGET} {ROWS[name]}".split(), "--out", OUT / name, timeout=None)
         scores = json.loads(
             platewatch(
                 "evaluate",

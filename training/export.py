@@ -19,7 +19,6 @@ from deploy.files import replacing
 from deploy.inference.model_file import (
     CLASSES_OUTPUT,
     CONFIDENCE_OUTPUT,
-    CONTOUR_OUTPUT,
     INPUT_NAME,
     ModelFile,
     ModelInfo,
@@ -32,7 +31,7 @@ MIN_AGREEMENT = 0.995
 
 
 class WithOutputs(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
@@ -41,8 +40,7 @@ class WithOutputs(nn.Module):
         scores = maps["scores"]
         # TensorRT makes uint8 only from a float.
         outputs = [scores.argmax(dim=1).float(), 255 * scores.softmax(dim=1).amax(dim=1)]
-        if "contour" in maps:
-            outputs.append(255 * maps["contour"].sigmoid().squeeze(1))
+        outputs += [255 * maps[name].sigmoid().squeeze(1) for name in self.network.further_outputs]
         return tuple(output.to(torch.uint8) for output in outputs)
 
 
@@ -57,7 +55,7 @@ def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequen
 
 
 def write_model(network: Network, reference: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
-    outputs = [CLASSES_OUTPUT, CONFIDENCE_OUTPUT, *([CONTOUR_OUTPUT] if network.has_contours else [])]
+    outputs = [CLASSES_OUTPUT, CONFIDENCE_OUTPUT, *network.further_outputs]
     info = info.model_copy(update={"strides": dict.fromkeys(outputs, network.stride)})
     model = ModelFile(path, info, _traced(network, info))
     agreement = min(_agreement(model, reference, photo) for photo in photos)
@@ -69,7 +67,7 @@ def write_model(network: Network, reference: Network, info: ModelInfo, path: Pat
     return agreement
 
 
-def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
+def _traced(network: Network, info: ModelInfo) -> onnx.ModelProto:
     multiple = info.resize.multiple
     example = torch.zeros(1, 7 * multiple, 9 * multiple, 3, dtype=torch.uint8)
     for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):

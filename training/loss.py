@@ -15,7 +15,7 @@ from training.drawing.sprite import NO_SALIENCY
 from training.models.light_fpn import LightFpn
 from training.models.network import Network
 
-EPSILON = 1e-6
+EPSILON, WORST_CELLS = 1e-6, 8
 GROUP_WEIGHT, HINT_WEIGHT, SALIENCY_WEIGHT, CONTOUR_WEIGHT = 0.6, 2.0, 0.08, 10
 
 
@@ -88,6 +88,19 @@ def contour_loss(logits: Tensor, planes: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits.float(), is_contour, weights)
 
 
+def bite_loss(logits: Tensor, masks: Tensor, is_food: Tensor) -> Tensor:
+    """Food or not. One false spot keeps a plate from empty and one missed piece ends a meal, so the worst count again."""
+    stride = masks.shape[1] // logits.shape[2]
+    food, unknown = (
+        F.avg_pool2d(plane[:, None], stride) for plane in (is_food[masks.long()], (masks == UNLABELLED).float())
+    )
+    missed, false = F.softplus(-logits.float()) * food, F.softplus(logits.float()) * (1 - food) * (unknown == 0)
+    far_from_food = F.max_pool2d(food, 3, 1, 1) == 0
+    worst_false = (false * far_from_food).flatten(1).topk(WORST_CELLS).values.mean()
+    per_food = (missed.sum(dim=(1, 2, 3)) / (food.sum(dim=(1, 2, 3)) + 5)).mean()
+    return 2 * (missed + false).mean() + 0.3 * (worst_false + per_food)
+
+
 class Learner(nn.Module):
     """A network with its loss: a batch of crops in, one number out."""
 
@@ -115,6 +128,8 @@ class Learner(nn.Module):
         if contours is not None:
             sides = [contour_loss(logits, contours) for name, logits in maps.items() if name.startswith("contour")]
             loss = loss + torch.stack(sides).mean()
+        if "bite" in maps:
+            loss = loss + bite_loss(maps["bite"], masks, self.label_loss.is_food)
         if hints is not None:
             loss = loss + HINT_WEIGHT * self._unlike(maps["context"], hints.float())
         if saliency is not None:

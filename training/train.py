@@ -80,14 +80,14 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
     if run.adds_contours:
         if not isinstance(network, LightFpn):
             raise UserError(f"{run.start.model} is not an fpn. For contours on VGG-16, train --model cedn or td-cedn.")
-        network.add_contour_head()
+        network.add_close_up_heads()
     rule = ResizeRule(width=run.input_size[0], height=run.input_size[1])
     photos = PhotoCache(run.input_size, out / ".scaled" / run.key[:12], complete)
     with fabric.rank_zero_first():
         photos.fill(run.examples)
         plain = _crops(run, photos, rule)
-    compositor, share = getattr(plain, "compositor", None), 0.85 if run.adds_contours else 0.3
-    crops = WithContours(plain, food_table(run.classes), compositor, share) if network.has_contours else plain
+    compositor, shares = getattr(plain, "compositor", None), (0.3, 0.55) if run.adds_contours else (0.3, 0.0)
+    crops = WithContours(plain, food_table(run.classes), compositor, *shares) if network.further_outputs else plain
     learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
     checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)
     fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))

@@ -21,7 +21,8 @@ Outputs = tuple[str, ...]
 METADATA_KEY = "platewatch"
 FORMAT_VERSION = 1
 INPUT_NAME = "image"
-CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT, MASS_OUTPUT = "classes", "confidence", "contour", "mass"
+CLASSES_OUTPUT, CONFIDENCE_OUTPUT = "classes", "confidence"
+CONTOUR_OUTPUT, BITE_OUTPUT, MASS_OUTPUT = "contour", "bite", "mass"
 GRAMS_PER_CM2_PER_LEVEL = 0.025  # of the mass output
 MAX_ASPECT = 8.0  # a thinner frame is squeezed, so that its input stays near the pixel budget
 

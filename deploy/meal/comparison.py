@@ -37,8 +37,9 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     for dish in dishes:
         if outline := places.get(dish):
             now = _as_seen(outline, after, min_bite)
-            scale, _ = dish.corrected_scale(now, scale_for(dish, outline, zoom))
-            seen.append((now, dish.weighed(after.roles.count(after.labels, now.food) * scale, now, False)))
+            scale, is_untouched = dish.corrected_scale(now, scale_for(dish, outline, zoom), after.mass is not None)
+            food = Food.seen_in(now, after.roles.count(after.labels, now.food) * scale)
+            seen.append((now, dish.food if is_untouched else food))
         if not dish.most_px or not holds_a_serving(dish.outline, before, min_bite):
             continue
         flags |= _doubts(dish.outline, before) | ({"depth_unknown"} if fills_its_dish(dish) else set())
@@ -55,8 +56,8 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     if left.area_px > (1 + HELPING_FROM) * served.area_px:
         flags.add("more_than_before")
     ledger = Ledger.opened_with(served)
-    if left.area_px < served.area_px:
-        ledger.enter(left)
+    if left.weights.sum() < served.weights.sum():
+        ledger.enter(Food(left.areas * min(1, (1 - 1e-6) * served.area_px / max(left.area_px, 1)), left.weights))
     at_first = OnTable.of([(dish.memory, dish.food) for dish in dishes], before.ground) if before.ground else None
     on_table = OnTable.of(seen, after.ground) if after.ground and seen else None
     return Comparison(

@@ -107,10 +107,12 @@ class Dish:
         self.memory = Memory(replace(old.view, labels=labels, picture=picture), outline, food, labels)
         self._glance = self._covered = None
 
-    def corrected_scale(self, now: Memory, scale: float) -> tuple[float, bool]:
+    def corrected_scale(self, now: Memory, scale: float, top_too: bool = False) -> tuple[float, bool]:
         """Food that is plainly untouched measures what it did, whatever the model makes of it from another angle."""
+        if now.view.is_from_wrist:  # every look is a move, and small bites that passed for none would add up
+            return scale, False
         as_before = area(self.memory.food) * self.scale / max(area(now.food), 1)
-        if 1 / MAX_CORRECTION < as_before / scale < MAX_CORRECTION and is_same_food(self.memory, now):
+        if 1 / MAX_CORRECTION < as_before / scale < MAX_CORRECTION and is_same_food(self.memory, now, top_too):
             return as_before, True
         return scale, False
 
@@ -150,14 +152,12 @@ class Dish:
         moving = changed_pixels(earlier, later, exposure_gain(earlier, later))
         return area(thick_parts(moving & self.memory.near, 1)) < 0.01 * self.outline.area_px
 
-    def weighed(self, amounts: Array, memory: Memory, visibly_changed: bool) -> Food:
-        is_large = abs(amounts.sum() - self.food.area_px) > PLAINLY_EATEN_FROM * self.most_px
-        is_eaten = is_large or (visibly_changed and memory.outline is self._settled_in)
-        return self.food.changed_to(Food.seen_in(memory, amounts), is_eaten)
-
     def settle(self, sighting: Sighting) -> None:
         assert sighting.amounts is not None and sighting.memory is not None
-        self.food = self.weighed(sighting.amounts, sighting.memory, sighting.visibly_changed)
+        seen, memory = Food.seen_in(sighting.memory, sighting.amounts), sighting.memory
+        is_large = abs(seen.area_px - self.food.area_px) > PLAINLY_EATEN_FROM * self.most_px
+        was_watched = memory.outline is self._settled_in or memory.view.is_from_wrist
+        self.food = self.food.changed_to(seen, is_large or (sighting.visibly_changed and was_watched))
         self.most_px, self._settled_in = max(self.most_px, self.food.area_px), sighting.memory.outline
         if sighting.memory.outline is self.outline:
             self.memory = sighting.memory

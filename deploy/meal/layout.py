@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from deploy.arrays import Array, Mask
-from deploy.meal.masks import area, grown, shrunk
+from deploy.meal.masks import area, thick_parts
 from deploy.meal.memory import CHANGE_LEVELS, Memory
 from deploy.meal.outlines import Outline
 
 SECTORS, RINGS = 48, 14  # of the stored layout
 FINE_SECTORS, FINE_RINGS = 120, 24
 SAME_DETAIL_FROM = 0.6
-MAX_CHANGED_SHARE = 0.012  # of the food
+MAX_CHANGED_SHARE, MAX_CHANGED_TOP = 0.012, 0.14  # of the food
 
 
 def _unrolled(image: Array, outline: Outline, sectors: int, rings: int) -> Array:
@@ -40,16 +40,19 @@ def layout_likeness(first: str, second: str) -> float:
     return float((((one & turned) @ cell_areas).sum(axis=1) / ((one | turned) @ cell_areas).sum(axis=1)).max())
 
 
-def is_same_food(earlier: Memory, later: Memory) -> bool:
-    """Whether two pictures show the same food untouched, wherever the model has drawn its outline in each."""
+def is_same_food(earlier: Memory, later: Memory, top_too: bool = False) -> bool:
+    """Whether two pictures show the same food untouched, wherever the model has drawn its outline in each.
+
+    With `top_too`, nothing may have been taken from the top of it either.
+    """
     if not (earlier.food.any() and later.food.any()):
         return False
     # Lined up by the dish or, should the model have misdrawn that, by the food itself.
-    by_food = (replace(memory, outline=Outline(memory.food, is_plate=False)) for memory in (earlier, later))
-    return _line_up(earlier, later) or _line_up(*by_food)
+    first, second = (replace(memory, outline=Outline(memory.food, is_plate=False)) for memory in (earlier, later))
+    return _line_up(earlier, later, top_too) or _line_up(first, second, top_too)
 
 
-def _line_up(earlier: Memory, later: Memory) -> bool:
+def _line_up(earlier: Memory, later: Memory, top_too: bool) -> bool:
     (before, food_before), (after, food_after) = (
         (
             _unrolled(cv2.blur(memory.view.picture, (2, 2)), memory.outline, FINE_SECTORS, FINE_RINGS).astype(
@@ -67,6 +70,9 @@ def _line_up(earlier: Memory, later: Memory) -> bool:
     if fits.max() < SAME_DETAIL_FROM * np.linalg.norm(details[0]) * np.linalg.norm(details[1]):
         return False
     after, food_after = np.roll(after, fits.argmax(), axis=0), np.roll(food_after, fits.argmax(), axis=0)
-    changed = (np.abs(after - before).max(axis=2) > 1.5 * CHANGE_LEVELS) & (food_before ^ food_after)
+    changed = np.abs(after - before).max(axis=2) > 1.5 * CHANGE_LEVELS
     # The two never line up exactly, which leaves thin slivers along every edge.
-    return area(grown(shrunk(changed, 1), 1)) < MAX_CHANGED_SHARE * area(food_before)
+    at_edge, on_top = (area(thick_parts(changed & where, 1)) for where in (food_before ^ food_after, food_before))
+    return at_edge < MAX_CHANGED_SHARE * area(food_before) and not (
+        top_too and on_top > MAX_CHANGED_TOP * area(food_before)
+    )

@@ -70,3 +70,9 @@ def border_contacts_px(mask: Mask) -> list[int]:
 
 def mean_colour(image: Array, mask: Mask) -> Array:
     return np.array(cv2.mean(image, mask.view(np.uint8))[:3])
+
+
+def hue_of(image: Array, mask: Mask) -> Array:
+    """The mean colour, whatever its brightness."""
+    colour = mean_colour(image, mask) + 1
+    return np.asarray(colour / colour.mean())

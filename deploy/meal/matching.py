@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from deploy.arrays import Array, Mask
+from deploy.arrays import Array
 from deploy.meal.dish import Dish, food_on
-from deploy.meal.masks import mean_colour
+from deploy.meal.masks import hue_of
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 
@@ -31,8 +31,8 @@ def match(
     whole = both_plates & np.array([not outline.is_cut_off for outline in outlines])
     foods = [view.food & outline.mask for outline in outlines]
     amounts = np.array([view.roles.count(view.labels, food) for food in foods])
-    hues_now = np.array([_hue(view, food) for food in foods])
-    hues_apart = np.array([np.abs(hues_now - _hue(d.memory.view, d.memory.food)).max(axis=1) for d in dishes])
+    hues_now = np.array([hue_of(view.picture, food) for food in foods])
+    hues_apart = np.array([np.abs(hues_now - hue_of(d.memory.view.picture, d.memory.food)).max(axis=1) for d in dishes])
     places_apart = np.array([[_apart(dish, outline) for outline in outlines] for dish in dishes])
 
     def attempt(candidate: float) -> tuple[float, list[tuple[int, int]]]:
@@ -55,11 +55,6 @@ def match(
     return {dishes[d]: outlines[o] for d, o in pairs}, zoom or float(
         np.exp(np.average(np.log(values), weights=weights))
     )
-
-
-def _hue(view: View, food: Mask) -> Array:
-    colour = mean_colour(view.picture, food) + 1
-    return np.asarray(colour / colour.mean())
 
 
 def _apart(dish: Dish, outline: Outline) -> float:
@@ -108,4 +103,6 @@ def holds_other_food(dish: Dish, outline: Outline, view: View, scale: float) -> 
     new_px = np.maximum(amounts - dish.amounts, 0).sum()
     if not dish.memory.food.any() or new_px < max(OTHER_FOOD_SHARE * amounts.sum(), 0.3 * dish.most_px):
         return False
-    return bool(np.abs(_hue(view, food) - _hue(dish.memory.view, dish.memory.food)).max() > OTHER_FOOD_HUE)
+    return bool(
+        np.abs(hue_of(view.picture, food) - hue_of(dish.memory.view.picture, dish.memory.food)).max() > OTHER_FOOD_HUE
+    )

@@ -12,7 +12,7 @@ from deploy.geometry.camera_file import CameraCalibration
 from deploy.inference.classes import Role
 from deploy.inference.model_file import CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT
 from deploy.inference.segmenter import Segmenter
-from deploy.meal.masks import area, grown, hull
+from deploy.meal.masks import area, grown, hue_of, hull, share_of
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 from deploy.pieces.close_up import CloseUp
@@ -26,6 +26,7 @@ MARGIN, LEAST_SIDE_SHARE = 1.15, 0.2  # of a dish; of the frame's long side
 MAX_DISHES, MAX_PIECES, MAX_SCOOPS = 6, 60, 6
 BITE_SHARE = 0.012  # of a dish: about 6 cm² of a dinner plate
 HEAP_FROM_BITES = 4
+PLATE_HUE_WITHIN = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,26 @@ class PieceFinder:
         return pieces
 
     def _pieces_at(self, place: Place, frame: Bgr, view: View) -> Iterator[Piece]:
-        maps = self._segmenter.maps(place.close_up.of_frame(frame, INPUT_PX), self._outputs)
+        image = place.close_up.of_frame(frame, INPUT_PX)
+        maps, picture = self._segmenter.maps(image, self._outputs), cv2.resize(image, (MAP_PX, MAP_PX))
         maps = {
             name: cv2.resize(m, (MAP_PX, MAP_PX), interpolation=cv2.INTER_NEAREST_EXACT) for name, m in maps.items()
         }
         food = view.roles.mask(maps[CLASSES_OUTPUT], Role.FOOD) & place.close_up.of_view(place.region, view, MAP_PX)
         min_area_px = self._min_bite * place.dish_px
         numbered = split_pieces(food, maps.get(CONTOUR_OUTPUT), min_area_px)
+        bare = view.roles.mask(maps[CLASSES_OUTPUT], Role.PLATE)
+        plate_hue = hue_of(picture, bare) if bare.any() else None
         for number in np.flatnonzero(np.bincount(numbered[food], minlength=1) >= max(1, min_area_px)):
-            yield _described(numbered == number, maps[CLASSES_OUTPUT], maps.get(CONFIDENCE_OUTPUT), place, view)
+            mask = numbered == number
+            # The gap between pieces can pass for a small one. A real one gets its turn when its neighbours have gone.
+            is_wedged = area(mask) < BITE_SHARE * place.dish_px and share_of(food, grown(mask, 1) & ~mask) > 0.3
+            if not (
+                is_wedged
+                and plate_hue is not None
+                and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN
+            ):
+                yield _described(mask, maps[CLASSES_OUTPUT], maps.get(CONFIDENCE_OUTPUT), place, view)
 
 
 def _places(view: View, outlines: Sequence[Outline]) -> Iterator[Place]:

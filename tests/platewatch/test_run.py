@@ -76,9 +76,9 @@ def test_default_run_stays_on_loopback_and_writes_no_image(default_port, camera,
     assert {path.suffix for path in tmp_path.rglob("*") if path.is_file()} <= {".sqlite3", ".lock"}
 
 
-def test_readings_follow_the_rendered_amounts():
+def test_readings_follow_the_rendered_areas():
     truth = [frame.remaining for frame in demo_meal().frames()]
-    readings = replay(DEMO_VIDEO)
+    readings = replay(DEMO_VIDEO, "--basis", "area")
     assert [reading["frame"] for reading in readings] == list(range(len(truth)))
     settled = [i for i in range(60, len(truth) - 1) if truth[i] == truth[i - 20] and readings[i]["state"] == "eating"]
     assert [readings[i]["remaining"] for i in settled] == approx([truth[i] for i in settled], abs=0.05)

@@ -58,11 +58,11 @@ class Mosquitto:
 
 
 class Subscriber:
-    def __init__(self, port, prepare=lambda client: None, client_id="", wait=True):
+    def __init__(self, port, prepare=lambda client: None, client_id="", wait=True, topic="platewatch/#"):
         self.heard = []
         subscribed = threading.Event()
         self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, client_id, clean_session=not client_id)
-        self.client.on_connect = lambda *_: self.client.subscribe("platewatch/#", qos=1)
+        self.client.on_connect = lambda *_: self.client.subscribe(topic, qos=1)
         self.client.on_subscribe = lambda *_: subscribed.set()
         self.client.on_message = lambda _client, _userdata, message: self.heard.append(message)
         self.client.reconnect_delay_set(0.05, 0.05)

@@ -62,3 +62,13 @@ def write_video(path, frames, fps=10):
 
 def write_meal(path, lefts=(None, 1, 0.8, 0.6, 0.4, 0.2, 0), seconds_each=3, fps=10, size=SIZE):
     return write_video(path, [flat_frame(left, size) for left in lefts for _ in range(seconds_each * fps)], fps)
+
+
+def with_bites(places, radius=0.14, size=(640, 480), plate_px=380):
+    """Round pieces on a dish. Places and the radius are in radii of the dish."""
+    frame, centre = flat_frame(None, size), np.array(size) // 2
+    cv2.circle(frame, centre.tolist(), plate_px // 2, COLOURS_BGR["dish"], cv2.FILLED)
+    for place in places:
+        at = (centre + np.multiply(place, plate_px / 2)).astype(int).tolist()
+        cv2.circle(frame, at, round(radius * plate_px / 2), COLOURS_BGR["porridge"], cv2.FILLED)
+    return frame

@@ -47,7 +47,7 @@ class Compositor:
             [*indices_with_role(classes, role), self._background][0]
             for role in (Role.PLATE, Role.UTENSIL, Role.OCCLUDER)
         )
-        self._is_plate = role_table(classes, Role.PLATE)
+        self.is_plate = role_table(classes, Role.PLATE)
 
         def several(draw: Callable[[], Item]) -> list[Item]:
             return [draw() for _ in range(drawn_per_kind)]
@@ -93,7 +93,7 @@ class Compositor:
 
     def serve_on_bare_plate(self, rng: Generator, canvas: Canvas) -> None:
         """Put food on the widest bare stretch of plate in a real photo, beside its real smears and shadows."""
-        room = cv2.distanceTransform(np.pad(self._is_plate[canvas.labels], 1).view(np.uint8), cv2.DIST_L2, 3)
+        room = cv2.distanceTransform(np.pad(self.is_plate[canvas.labels], 1).view(np.uint8), cv2.DIST_L2, 3)
         _, room_px, _, centre = cv2.minMaxLoc(room)
         if room_px > 22:
             if rng.random() < 0.4:
@@ -177,9 +177,9 @@ class Compositor:
         if rng.random() < 0.9:
             self._serve(rng, canvas, centre, width_px)
 
-    def bare_dish(self, rng: Generator, size: Size, centre: Point, width_px: float) -> Canvas:
+    def bare_dish(self, rng: Generator, size: Size, centre: Point, width_px: float, real_share: float) -> Canvas:
         canvas = Canvas.of(cv2.resize(self._surface(rng), size), self._background)
-        self._lay_empty_dish(rng, canvas, centre, width_px, rng.random() < 0.6)
+        self._lay_empty_dish(rng, canvas, centre, width_px, rng.random() < real_share)
         return canvas
 
     def _lay_empty_dish(

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from torch.utils.data import Dataset
 
 from deploy.arrays import Array, Size
+from training.composites.close_ups import HEAP, last_bite_scene, touching_scene
 from training.composites.compositor import Compositor, pick, with_channels_shuffled
-from training.composites.touching import HEAP, touching_scene
 from training.contours import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
 from training.datasets.augment import random_camera, random_view
 from training.datasets.class_list import UNLABELLED
@@ -58,19 +58,21 @@ class WholePhotos(Dataset[dict[str, Array]]):
 
 @dataclass
 class WithContours(Dataset[dict[str, Array]]):
-    """Other crops with the contours of their masks, mixed with scenes of pieces that touch."""
+    """Other crops with the contours of their masks, mixed with close-ups of pieces."""
 
     crops: "Crops | WholePhotos"
     is_food: Array
     compositor: Compositor | None
     touching_share: float
+    last_bite_share: float
 
     def __getitem__(self, index: int) -> dict[str, Array]:
         rng = np.random.default_rng([self.crops.seed, index, 1])
-        if not self.compositor or rng.random() >= self.touching_share:
+        if not self.compositor or (drawn := rng.random()) >= self.touching_share + self.last_bite_share:
             crop = self.crops[index]
             return crop | {"contours": contour_plane(crop["masks"], self.is_food)}
-        canvas, numbers = touching_scene(rng, self.compositor, self.crops.size)
+        scene = touching_scene if drawn < self.touching_share else last_bite_scene
+        canvas, numbers = scene(rng, self.compositor, self.crops.size)
         plane = np.where(contours_between(numbers), CONTOUR, (numbers >= HEAP) * PROBABLY_PLAIN).astype(np.uint8)
         return {"images": random_camera(rng, canvas.image), "masks": canvas.labels, "contours": plane}
 

@@ -12,7 +12,7 @@ from training.models.fpn import PYRAMID_STRIDES, pyramid_backbone
 from training.models.network import Maps, Network
 from training.models.normalise import fold_into_stem
 
-CONTEXT_LEVEL, CONTOUR_CHANNELS = 2, 48
+CONTEXT_LEVEL, HEAD_CHANNELS = 2, 48
 ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it
 
 
@@ -25,8 +25,13 @@ def _separable(channels: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(depthwise, nn.BatchNorm2d(channels), nn.ReLU(), *_pointwise(channels, channels), nn.ReLU())
 
 
+def _later_head(channels_in: int) -> nn.Sequential:
+    layers = (_separable(HEAD_CHANNELS, 3) for _ in range(4))
+    return nn.Sequential(*_pointwise(channels_in, HEAD_CHANNELS), nn.ReLU(), *layers, nn.Conv2d(HEAD_CHANNELS, 1, 1))
+
+
 class LightFpn(Network):
-    """Beside the scores it gives two levels of its pyramid, `context` and `detail`, and with that head `contour`.
+    """Beside the scores it gives two levels of its pyramid, `context` and `detail`, and with later heads `contour` and `bite`.
 
     Where food is comes from the finest level. Which group it is comes from a coarse one, which sees a whole portion:
     from the finest, groups follow specks of colour and break up within one dish.
@@ -47,7 +52,8 @@ class LightFpn(Network):
         )
         self.context_channels = widths[CONTEXT_LEVEL]
         self.contour_head: nn.Module | None = None
-        self._contour_sources = sources[0] + widths[0] + widths[1]
+        self.bite_head: nn.Module | None = None
+        self._fine_channels = sources[0] + widths[0] + widths[1]
         rows = self.head_rows(classes)
         self.kinds = nn.Conv2d(widths[0], len(rows["kinds"]), 1)
         self.groups = nn.Conv2d(self.context_channels, len(rows["groups"]), 1)
@@ -60,17 +66,16 @@ class LightFpn(Network):
         groups = [c.name.casefold() for c in classes if c.role is Role.FOOD]
         return {"kinds": [*(c.name.casefold() for c in classes if c.role is not Role.FOOD), ANY_FOOD], "groups": groups}
 
-    def add_contour_head(self) -> None:
-        """It trains alone, so that the classes stay just as they are."""
+    def add_close_up_heads(self) -> None:
+        """They train alone, so that the classes stay just as they are."""
         self.requires_grad_(False)
-        layers = (_separable(CONTOUR_CHANNELS, 3) for _ in range(4))
-        entry = _pointwise(self._contour_sources, CONTOUR_CHANNELS)
-        self.contour_head = nn.Sequential(*entry, nn.ReLU(), *layers, nn.Conv2d(CONTOUR_CHANNELS, 1, 1))
+        self.contour_head = _later_head(self._fine_channels)
+        self.bite_head = _later_head(self._fine_channels + self.context_channels)
 
     def train(self, mode: bool = True) -> "LightFpn":
         super().train(mode and self.contour_head is None)
-        if self.contour_head:
-            self.contour_head.train(mode)
+        for head in filter(None, (self.contour_head, self.bite_head)):
+            head.train(mode)
         return self
 
     @torch.no_grad()
@@ -95,8 +100,9 @@ class LightFpn(Network):
         groups = groups - (groups.logsumexp(dim=1, keepdim=True) if self.training else groups.amax(dim=1, keepdim=True))
         scores = torch.cat([kinds[:, :-1], kinds[:, -1:] + groups], dim=1)
         outputs = {"scores": scores.index_select(1, self.class_order), "context": context, "detail": merged[0]}
-        if self.contour_head:
+        if self.contour_head and self.bite_head:
             # The pyramid has learned to smooth over the gaps within a food; the backbone's first map still has them.
             sources = [maps[0], merged[0], F.interpolate(merged[1], scale_factor=2.0)]
             outputs["contour"] = self.contour_head(torch.cat(sources, dim=1))
+            outputs["bite"] = self.bite_head(torch.cat([*sources, F.interpolate(context, scale_factor=4.0)], dim=1))
         return outputs

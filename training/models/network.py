@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
+from deploy.inference.model_file import BITE_OUTPUT, CONTOUR_OUTPUT
 from training.models.normalise import Normalise
 
 Maps = dict[str, Tensor]
@@ -29,9 +30,9 @@ class Network(nn.Module):
         self.normalise: nn.Module = Normalise()
 
     @property
-    def has_contours(self) -> bool:
-        """Then it also gives `contour`, as logits."""
-        return getattr(self, "contour_head", None) is not None
+    def further_outputs(self) -> list[str]:
+        """The maps, of one channel of logits, that it gives beside the scores."""
+        return [name for name in (CONTOUR_OUTPUT, BITE_OUTPUT) if getattr(self, f"{name}_head", None) is not None]
 
     def head_rows(self, classes: Sequence[SegmentClass]) -> dict[str, list[str]]:
         """For each layer that has a row for each class, what its rows stand for."""

@@ -34,7 +34,7 @@ from training.train import TrainingRun, contour_run, train
 from training.trainer import launch
 
 INPUT_SIZE = (512, 384)
-EARLIER_SHARE, CONTOUR_STEPS = 0.4, 3000
+EARLIER_SHARE, CONTOUR_STEPS = 0.4, 5000
 FOOD_LOG_ODDS = -0.6  # training crops hold far more food than a station's view does, which makes the model too ready
 SHARE_WITHOUT_FOOD = 0.15  # a third of the everyday photos show only a drink
 
@@ -82,8 +82,11 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
     if not blended.exists():
         _blend(models[-2:], photos[:3], blended)
     if not with_contours.exists():
-        pools = [replace(pool, examples=pool.examples[::3]) for pool in _pools(data, out / "labels-2")]
-        train(replace(contour_run(blended, pools, CONTOUR_STEPS), cut_out_of=3000), with_contours.parent, launch())
+        pools = [
+            replace(pool, examples=pool.examples[:: 1 if pool.any_colour else 3])
+            for pool in _pools(data, out / "labels-2")
+        ]
+        train(replace(contour_run(blended, pools, CONTOUR_STEPS), cut_out_of=4000), with_contours.parent, launch())
     path = out / "starter.onnx"
     for stale in (path, path.with_suffix(".safetensors")):
         stale.unlink(missing_ok=True)

@@ -25,7 +25,7 @@ def test_published_schema_is_current(topic):
 @given(st.binary(max_size=60) | near_commands.map(lambda command: json.dumps(command).encode()))
 def test_any_payload_is_either_queued_or_refused(payload):
     replies = []
-    inbox = Inbox(Stamper("t", "live", Clock(is_live=True)), replies.append)
-    inbox.receive(payload)
+    inbox = Inbox(Stamper("t", "live", Clock(is_live=True)))
+    inbox.receive(payload, replies.append)
     assert len(replies) + len(inbox.take(float("inf"))) == 1
     assert all(not json.loads(reply.model_dump_json())["ok"] for reply in replies)

@@ -1,4 +1,4 @@
-"""Close-ups of plates with pieces of one food that touch, each with a number of its own."""
+"""Close-ups of plates with pieces that touch, or with a last bite. Each piece has a number of its own."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from training.drawing.sprite import Canvas, Point, Sprite
 
 PIECE_PX = 64
 DISH_WIDTH_PX, PIECE_LENGTH_PX = (290, 400), (20, 85)  # as the piece finder sees them
+BITE_SHARES = (0.0013, 0.002, 0.02)  # of a dish: the least, the most common and the most
 HEAP = 1000  # numbers from here on are of heaps
 
 
@@ -38,7 +39,7 @@ def cut_piece(rng: Generator, food: Sprite) -> Sprite:
 def touching_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple[Canvas, Array]:
     dish_px = rng.uniform(*DISH_WIDTH_PX)
     middle = near(rng, (size[0] / 2, size[1] / 2), max(0.0, dish_px - min(size)) / 3)
-    canvas = compositor.bare_dish(rng, size, middle, dish_px)
+    canvas = compositor.bare_dish(rng, size, middle, dish_px, 0.6)
     numbers = canvas.hints = np.zeros(canvas.labels.shape, np.int32)
     count = 0
     for _ in range(rng.integers(2, 5)):
@@ -55,6 +56,32 @@ def touching_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple[
                 canvas.paste(piece, place, length_px * rng.uniform(0.9, 1.2), rng.uniform(0, 360), rng.uniform(0, 0.5))
     canvas.hints = None
     return canvas, numbers
+
+
+def last_bite_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple[Canvas, Array]:
+    """Part of a used plate, as the search for a last bite sees it, with a few small pieces or none."""
+    # Drawn small and enlarged as a whole, or a piece could be told from the plate by its sharpness alone.
+    enlarged = rng.uniform(1.5, 2.2) if rng.random() < 0.8 else 1.0
+    small, dish_px = (round(size[0] / enlarged), round(size[1] / enlarged)), rng.triangular(330, 384, 680) / enlarged
+    canvas = compositor.bare_dish(rng, small, near(rng, (small[0] / 2, small[1] / 2), 0.4 * dish_px), dish_px, 0.85)
+    if rng.random() < 0.2:
+        compositor.add_obstacles(rng, canvas, dish_px)
+    canvas.hints, bare = np.zeros(canvas.labels.shape, np.int32), np.argwhere(compositor.is_plate[canvas.labels])
+    for number in range(1, 1 + rng.integers(4) * bool(bare.size)):
+        if food := compositor.food(rng):
+            piece, (y, x) = replace(cut_piece(rng, food), hint=number), bare[rng.integers(len(bare))]
+            area_px = np.exp(rng.triangular(*np.log(BITE_SHARES))) * np.pi * (dish_px / 2) ** 2
+            canvas.paste(
+                piece, (x, y), length_for(piece, area_px), rng.uniform(0, 360), max(0.0, rng.uniform(-0.2, 0.5))
+            )
+    labels, numbers = (
+        cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST) for plane in (canvas.labels, canvas.hints)
+    )
+    return Canvas(cv2.resize(canvas.image, size), labels), numbers
+
+
+def length_for(piece: Sprite, area_px: float) -> float:
+    return float(piece.long_side_px * np.sqrt(area_px / max(piece.alpha.sum() / 255, 1)))
 
 
 def _cluster(rng: Generator, centre: Point, length_px: float) -> list[Point]:

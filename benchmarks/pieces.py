@@ -1,0 +1,101 @@
+"""Pieces and the last bite: python -m benchmarks.pieces emprise|touching|last_bite..."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+
+from deploy.assets import STARTER_MODEL
+from deploy.cameras.frame import Frame
+from deploy.inference.classes import Role
+from deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT
+from deploy.inference.segmenter import Segmenter
+from deploy.meal.masks import grown, iou, pieces
+from deploy.meal.outlines import find_outlines
+from deploy.meal.record import State
+from deploy.meal.rules import MealRules
+from deploy.meal.view import Roles
+from deploy.pieces import finder
+from deploy.pieces.splitting import split_pieces
+from deploy.reader import MealReader
+from deploy.viewer import Viewer
+from tests.support.last_bites import EmptyPlate, unseen_foods
+from tests.support.running import DATA
+from training.composites.close_ups import HEAP, touching_scene
+from training.composites.compositor import Compositor
+from training.composites.cutouts import CutOuts
+from training.datasets.check import read_labelled_set
+from training.datasets.class_list import STARTER_CLASSES, food_table
+from training.starter.sources import SOURCES
+
+SEGMENTER = Segmenter(STARTER_MODEL)
+
+
+def emprise():
+    held, most = [], 0
+    for example in read_labelled_set(DATA / "eval" / "emprise").examples:
+        photo, mask = example.read()
+        view = Viewer(SEGMENTER).view(photo)
+        found = finder.PieceFinder(SEGMENTER, MealRules.min_bite).find(photo, view, find_outlines(view))
+        marked = [
+            piece for label in np.unique(mask[food_table(STARTER_CLASSES)[mask]]) for piece in pieces(mask == label, 20)
+        ]
+        held += [any(piece[each.target_px[::-1]] for each in found) for piece in marked]
+        most = max(most, len(found))
+    print(
+        f"{sum(held)} of {len(held)} marked pieces hold a target ({np.mean(held):.1%}); {most} targets a frame at most"
+    )
+
+
+def touching(count=150):
+    rng, roles = np.random.default_rng(0), Roles(SEGMENTER.classes)
+    compositor, best = Compositor(CutOuts(unseen_foods(DATA)), STARTER_CLASSES, 19), {"components": [], "contours": []}
+    for _ in range(count):
+        canvas, numbers = touching_scene(rng, compositor, (finder.INPUT_PX,) * 2)
+        maps, numbers = SEGMENTER.maps(canvas.image, finder.OUTPUTS), numbers[2::4, 2::4]
+        min_px, food = (
+            MealRules.min_bite * np.pi * (finder.MAP_PX / finder.MARGIN / 2) ** 2,
+            roles.mask(maps[CLASSES_OUTPUT], Role.FOOD),
+        )
+        true = [numbers == number for number in np.unique(numbers) if 0 < number < HEAP]
+        true = [piece for piece in true if piece.sum() >= min_px and numbers[grown(piece, 1) & ~piece].any()]
+        for name, contours in zip(best, (None, maps[CONTOUR_OUTPUT]), strict=True):
+            found = split_pieces(food, contours, min_px)
+            best[name] += [max([0, *(iou(piece, found == n) for n in np.unique(found[piece]) if n)]) for piece in true]
+    for name, overlaps in best.items():
+        recalls = [np.mean(np.array(overlaps) >= least) for least in np.arange(0.5, 0.96, 0.05)]
+        print(
+            f"{name}: average recall {np.mean(recalls):.1%}, at IoU 0.5 {recalls[0]:.1%}, of {len(overlaps)} touching pieces"
+        )
+
+
+def states_after(served, image):
+    """None if no meal starts."""
+    reader = MealReader(Viewer(SEGMENTER), MealRules())
+    said = [reader.assess(Frame(n, n * 0.75, served)) for n in range(4)]
+    if said[-1].state is not State.EATING:
+        return None
+    states = {reader.assess(Frame(n, n * 0.75, image)).state for n in range(4, 11)}
+    return "empty" if State.EMPTY in states else "eating" if State.EATING in states else "obscured"
+
+
+def last_bite(bites_per_plate=4):
+    rng, viewer, foods = (
+        np.random.default_rng(0),
+        Viewer(SEGMENTER),
+        [f for group in unseen_foods(DATA).values() for f in group],
+    )
+    paths = SOURCES["empty-plates"].held_back(DATA)
+    plates = [plate for path in paths if (plate := EmptyPlate.of(path, viewer))]
+    bare, bitten = Counter(), Counter()
+    for plate in plates:
+        served = plate.frame(rng, foods, 1, 0.15)[0]
+        bare[states_after(served, plate.frame()[0])] += 1
+        for _ in range(bites_per_plate):
+            bitten[states_after(served, plate.frame(rng, foods, 1)[0])] += 1
+    print(f"{len(plates)} whole plates in {len(paths)} photos. Bare: {dict(bare)}. With one bite: {dict(bitten)}.")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        globals()[name]()

@@ -1,0 +1,87 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from calibration.densities import Plate, cross_validated, interval_from, relative_error
+from calibration.weights_file import grams_in, read_weights
+from deploy.assets import STARTER_MODEL
+from deploy.errors import UserError
+from deploy.inference.segmenter import Segmenter
+from deploy.spreadsheets import Row
+from deploy.viewer import Viewer
+from tests.support.running import platewatch
+from training.drawing.meal import RenderedMeal
+
+
+def grams(cell, heading="weight"):
+    return grams_in(Row("line 2", {"weight": cell}, {"weight": heading}))
+
+
+@pytest.mark.parametrize(
+    ("cell", "heading", "expected"),
+    [
+        ("12,5", "grams", 12.5),
+        ("125 G", "weight", 125),
+        ("0,125", "Weight (kg)", 125),
+        ("1.250kg", "g", 1250),
+        ("2 oz", "mass", 56.7),
+        ("93.125", "g", 93.125),
+    ],
+)
+def test_weights_as_people_type_them(cell, heading, expected):
+    assert grams(cell, heading) == approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("cell", ["", "1,250", "1.250 g", "-5", "3 cups", "about 20", "nan"])
+def test_weights_that_are_not_clear(cell):
+    with pytest.raises(UserError, match="line 2"):
+        grams(cell)
+
+
+@given(st.integers(1, 99_999), st.sampled_from(".,"), st.sampled_from(["", " g", "g"]))
+def test_any_decimal_mark(tenths, mark, unit):
+    assert grams(f"{tenths // 10}{mark}{tenths % 10}{unit}") == approx(tenths / 10)
+
+
+def test_rows_of_one_photo_add_up(tmp_path):
+    (tmp_path / "A.jpg").touch()
+    (tmp_path / "w.csv").write_text("Week 3\nPhoto;Food;Weight [kg]\na;rice;0,1\n\nA.JPG;beans;50 g\nTotal;;0,15\n")
+    assert read_weights(tmp_path / "w.csv", tmp_path)[tmp_path / "A.jpg"].grams == approx(150)
+
+
+def test_fit_finds_densities_and_an_interval_that_holds():
+    rng, densities = np.random.default_rng(0), np.array([0.4, 1.0, 2.5])
+    areas = rng.uniform(0, 100, (400, 3))
+    weighed = areas @ densities * np.exp(rng.normal(0, 0.1, len(areas)))
+    plates = [
+        Plate([np.eye(3)], [row], weight, number)
+        for number, (row, weight) in enumerate(zip(areas, weighed, strict=True))
+    ]
+    fitted, by_area = cross_validated(plates, None)
+    assert relative_error(weighed, fitted) < 0.1 < 0.18 < relative_error(weighed, by_area)
+    interval, ratios = interval_from(weighed[:200], fitted[:200]), (weighed / fitted)[200:]
+    assert np.mean((interval.low <= ratios) & (ratios <= interval.high)) == approx(interval.coverage, abs=0.06)
+    assert interval_from(weighed[:4], fitted[:4]).coverage == 0.8
+
+
+def test_a_kitchens_own_weights_reach_the_model(tmp_path):
+    pytest.importorskip("matplotlib")
+    rows, photos = ["image,grams"], []
+    for seed in range(12):
+        canvas = RenderedMeal((512, 384), seed).after(seed % 4)
+        cv2.imwrite(str(tmp_path / f"{seed}.jpg"), canvas.image)
+        rows.append(f"{seed},{np.count_nonzero(canvas.labels >= 4) / 50:.1f}")
+        photos.append(canvas.image)
+    (tmp_path / "w.csv").write_text("\n".join(rows))
+    flags = ["--plate-mm", 260, "--out", tmp_path / "own.onnx", "--json"]
+    result = json.loads(platewatch("calibrate", "portions", tmp_path, tmp_path / "w.csv", *flags).stdout)
+    assert result["error"] < 0.1 < result["error_before"]
+    assert (tmp_path / "own.portions.png").exists()
+    before, after = (Viewer(Segmenter(model)).view(photos[0]) for model in (STARTER_MODEL, tmp_path / "own.onnx"))
+    assert np.array_equal(before.labels, after.labels)
+    assert after.grams_per_cm2[after.food].mean() > 1.2 * before.grams_per_cm2[before.food].mean()
