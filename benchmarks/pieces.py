@@ -64,9 +64,7 @@ def touching(count=150):
             best[name] += [max([0, *(iou(piece, found == n) for n in np.unique(found[piece]) if n)]) for piece in true]
     for name, overlaps in best.items():
         recalls = [np.mean(np.array(overlaps) >= least) for least in np.arange(0.5, 0.96, 0.05)]
-        print(
-            f"{name}: average recall {np.mean(recalls):.1%}, at IoU 0.5 {recalls[0]:.1%}, of {len(overlaps)} touching pieces"
-        )
+        print(f"{name}: average recall {np.mean(recalls):.1%}, at IoU 0.5 {recalls[0]:.1%}, of {len(overlaps)}")
 
 
 def states_after(served, image):

@@ -43,7 +43,8 @@ def main():
     for name, estimates in (("amount", cross_validated(dishes + fruit, None)[0]), ("area", plain)):
         parts = [(grams[part], estimates[part]) for part in (np.s_[: len(dishes)], np.s_[len(dishes) :])]
         print(
-            f"train, cross-validated, {name}: {len(dishes)} dishes {relative_error(*parts[0]):.1%}, pairs {any_pair_error(*parts[0]):.1%}, {len(fruit)} ECUSTFD {relative_error(*parts[1]):.1%}"
+            f"train, cross-validated, {name}: {len(dishes)} dishes {relative_error(*parts[0]):.1%},",
+            f"pairs {any_pair_error(*parts[0]):.1%}, {len(fruit)} ECUSTFD {relative_error(*parts[1]):.1%}",
         )
 
     mm_per_px = 10 * math.sqrt(NUTRITION5K_CM2 / (640 * 480))

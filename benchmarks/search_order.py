@@ -97,7 +97,7 @@ def score():
 
 
 def time():
-    """A learned order needs the network's features, and so one more pass over the frame. Its own layers are not counted."""
+    """A learned order needs the network's features, and so one more pass over the frame."""
     image = EmptyPlate.of(SOURCES["empty-plates"].held_back(DATA)[0], VIEWER).frame()[0]
     (view, _, cells), close_look, resized = (
         cells_in(image),
@@ -113,9 +113,8 @@ def time():
     cell_ms, contrast_ms, pass_ms = (1000 * np.median(timeit.repeat(work, number=1, repeat=200)) for work in works)
     print(f"a cell {cell_ms:.2f} ms, contrast {contrast_ms:.2f} ms, a pass {pass_ms:.2f} ms")
     for name, queries in json.loads(SCORES.read_text()).items():
-        print(
-            f"{name}: {queries * cell_ms + {'random': 0, 'contrast': contrast_ms}.get(name, contrast_ms + pass_ms):.1f} ms to the first find"
-        )
+        order_ms = {"random": 0, "contrast": contrast_ms}.get(name, contrast_ms + pass_ms)
+        print(f"{name}: {order_ms + queries * cell_ms:.1f} ms to the first find")
 
 
 if __name__ == "__main__":

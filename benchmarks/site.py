@@ -98,7 +98,8 @@ def cameras(folder):
                 time.sleep(8)
                 cores, rates = watch(process, folder)
                 print(
-                    f"{count} cameras: {len(rates)} running, the slowest at {min(rates):.2f} fps, {cores:.2f} cores, {process.memory_info().rss >> 20} MB"
+                    f"{count} cameras: {len(rates)} running, the slowest at {min(rates):.2f} fps,",
+                    f"{cores:.2f} cores, {process.memory_info().rss >> 20} MB",
                 )
 
 
@@ -183,7 +184,8 @@ def requests(folder):
                     times_ms.append(1000 * (heard.heard[0].timestamp - started_s))
                     time.sleep(0.05 + number % 7 / 200)
                 print(
-                    f"{name}, {state}: median {np.median(times_ms):.0f} ms, 99th percentile {np.percentile(times_ms, 99):.0f} ms"
+                    f"{name}, {state}: median {np.median(times_ms):.0f} ms,",
+                    f"99th percentile {np.percentile(times_ms, 99):.0f} ms",
                 )
 
 

@@ -30,7 +30,7 @@ def write_board(path: Path) -> None:
     page = Image.new("L", (PAGE_MM[0] * PX_PER_MM, PAGE_MM[1] * PX_PER_MM), 255)
     left, top = (page.width - size[0]) // 2, (page.height - size[1]) // 2
     page.paste(Image.fromarray(charuco().generateImage(size)), (left, top))
-    words = f"Print at 100%. Each square must be {SQUARE_MM:g} mm; if not, give --square-mm. x runs right and y down from the top left corner."
+    words = f"Print at 100%: a square is {SQUARE_MM:g} mm. x runs right and y down, from the top left corner."
     ImageDraw.Draw(page).text((left, top + size[1] + 5 * PX_PER_MM), words, font_size=3.5 * PX_PER_MM)
     page.convert("1", dither=Image.Dither.NONE).save(path, dpi=(25.4 * PX_PER_MM,) * 2)
 
@@ -50,7 +50,7 @@ def find_board(photo: Bgr, square_mm: float) -> BoardView | None:
     reach_px = max(2, round(np.sqrt(cv2.contourArea(cv2.convexHull(corners)) / len(ids)) / 10))
     grey, until = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY), (cv2.TERM_CRITERIA_COUNT, 20, 0.0)
     corners = cv2.cornerSubPix(grey, corners.reshape(-1, 1, 2), (reach_px, reach_px), (-1, -1), until)
-    return BoardView(np.asarray(board.getChessboardCorners())[ids.ravel()], corners.reshape(-1, 2))
+    return BoardView(np.asarray(board.getChessboardCorners())[ids.ravel().astype(int)], corners.reshape(-1, 2))
 
 
 def calibrate_from_board(views: Sequence[BoardView], size: Size) -> CameraCalibration:

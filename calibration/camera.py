@@ -82,11 +82,13 @@ def _finished(
     picture = out.with_name(f"{out.stem}.check.jpg")
     write_photo(picture, _picture(calibration, photo, found_px))
     console.print(
-        f"Wrote {out}: {calibration.error_px} px off. In {picture} the grid should lie flat on the table, with squares of {GRID_MM} mm."
+        f"Wrote {out}: {calibration.error_px} px off. "
+        f"In {picture} the grid should lie flat on the table, with squares of {GRID_MM} mm."
     )
     if not calibration.landmarks:
         console.print(
-            "Nothing fixed is in view, so a move of the camera would go unnoticed. Stick some tape on the table, and calibrate again.",
+            "Nothing fixed is in view, so a move of the camera would go unnoticed. "
+            "Stick some tape on the table, and calibrate again.",
             style="yellow",
         )
     return calibration

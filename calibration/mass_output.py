@@ -69,8 +69,8 @@ def with_mass(model: ModelFile, layer: MassLayer, interval: GramsInterval | None
     rows = next(value for value in shapes if value.name == source).type.tensor_type.shape.dim[2].dim_value
     pooled = max(1, STRIDE * rows // 64)
     constants = {
-        "weights": np.float32(layer.weights).reshape(1, -1, 1, 1),
-        "bias": np.float32([layer.bias]),
+        "weights": layer.weights.astype(np.float32).reshape(1, -1, 1, 1),
+        "bias": np.array([layer.bias], np.float32),
         "least": np.float32(np.log(DENSITIES[0])),
         "most": np.float32(np.log(DENSITIES[1])),
         "levels": np.float32(1 / GRAMS_PER_CM2_PER_LEVEL),

@@ -81,9 +81,7 @@ def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Sca
         except UserError as problem:
             console.print(f"Left out {path.name}: {problem}", style="yellow")
     if len(plates) < MIN_PLATES or len({plate.meal for plate in plates}) < FOLDS:
-        raise UserError(
-            f"It takes {MIN_PLATES} weighed photos of {FOLDS} meals or more, and {len(plates)} could be used. Forty is better."
-        )
+        raise UserError(f"It takes {MIN_PLATES} weighed photos of {FOLDS} meals or more; {len(plates)} could be used.")
     plates = plates if scale else _at_likely_scale(plates, start)
     grams, (estimates, by_area) = np.array([plate.grams for plate in plates]), cross_validated(plates, start)
     interval = interval_from(grams, estimates) if scale else model.info.grams_interval

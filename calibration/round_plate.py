@@ -15,7 +15,7 @@ MAX_ERROR_SHARE = 0.012  # of the plate's radius
 
 
 def find_rim(photo: Bgr, view: View) -> Array:
-    """Points on the largest plate's edge. The model's outline is a few pixels coarse, so the photo has the last word."""
+    """Points on the largest plate's edge. The model's outline is a few pixels coarse, so the photo decides."""
     plates = [outline for outline in find_outlines(view) if outline.is_plate]
     if not plates or plates[0].outside_share > 0.02:
         raise UserError(

@@ -49,19 +49,20 @@ def read_weights(path: Path, images: Path) -> dict[Path, Weighed]:
 
 
 def grams_in(row: Row) -> float:
-    cell = re.fullmatch(r"(\d*)(?:([.,])(\d+))?\s*([a-z]*)\.?", row["weight"].casefold())
+    text = re.sub(r"(?<=\d)[\s'](?=\d{3})", "", row["weight"].casefold())  # as in 1 250
+    cell = re.fullmatch(r"(\d*)(?:([.,])(\d+))?(e[+-]?\d\d?)?\s*([a-z]*)\.?", text)
     in_heading = [unit for word in re.findall("[a-z]+", row.headings["weight"].casefold()) if (unit := _unit(word))]
-    if not cell or not (cell[1] or cell[3]) or (cell[4] and not _unit(cell[4])):
+    if not cell or not (cell[1] or cell[3]) or (cell[5] and not _unit(cell[5])):
         raise UserError(f"{row.place}: {row['weight']!r} is not a weight. Write it as 125, 12,5 g or 0.125 kg.")
-    whole, mark, decimals, unit_name = cell.groups("")
+    whole, mark, decimals, exponent, unit_name = cell.groups("")
     unit = _unit(unit_name) or [*in_heading, 1.0][0]
     # No plate weighs a thousand of any other unit.
-    if unit == 1 and len(decimals) == 3 and re.fullmatch("[1-9]", whole):
+    if unit == 1 and not exponent and len(decimals) == 3 and re.fullmatch("[1-9]", whole):
         raise UserError(
             f"{row.place}: {row['weight']} may be about {whole} g or {whole}{decimals} g. "
             f"Write it without the `{mark}`, or with two decimals."
         )
-    return float(f"0{whole}.{decimals}0") * unit
+    return float(f"0{whole}.{decimals}0{exponent}") * unit
 
 
 def _unit(name: str) -> float | None:

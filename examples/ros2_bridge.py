@@ -1,6 +1,6 @@
 """A station's pieces as ROS 2 messages: python examples/ros2_bridge.py STATION [--host HOST] [--frame-id FRAME]
 
-It publishes `~/pieces` (vision_msgs/Detection2DArray), `~/remaining` (std_msgs/Float32) and `~/state` (std_msgs/String).
+It publishes `~/pieces` (vision_msgs/Detection2DArray), `~/remaining` (Float32) and `~/state` (String).
 Any message on `~/measure` (std_msgs/Empty) asks for a look. It needs rclpy, vision_msgs and paho-mqtt.
 """
 

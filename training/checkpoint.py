@@ -19,7 +19,7 @@ class Checkpoint:
     run_key: str  # a file with another key is of another run, and is not picked up
 
     def save(self, network: nn.Module, optimiser: torch.optim.Optimizer, curve: list[Point]) -> None:
-        tensors, plain = dict(network.state_dict()), {}
+        tensors, plain = dict(network.state_dict()), dict[str, object]()
         for number, state in optimiser.state_dict()["state"].items():
             for name, value in state.items():
                 (tensors if torch.is_tensor(value) else plain)[f"{number}/{name}"] = value

@@ -89,7 +89,7 @@ def contour_loss(logits: Tensor, planes: Tensor) -> Tensor:
 
 
 def bite_loss(logits: Tensor, masks: Tensor, is_food: Tensor) -> Tensor:
-    """Food or not. One false spot keeps a plate from empty and one missed piece ends a meal, so the worst count again."""
+    """Food or not. One false spot or one missed piece decides a plate, so the worst cells count again."""
     stride = masks.shape[1] // logits.shape[2]
     food, unknown = (
         F.avg_pool2d(plane[:, None], stride) for plane in (is_food[masks.long()], (masks == UNLABELLED).float())

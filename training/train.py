@@ -115,7 +115,7 @@ def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Crops | Wh
     if run.composites:
         cutouts = collect_cutouts(spread(run.examples, run.cut_out_of), run.classes, photos.read, crops.hints)
         cutouts.hands.extend(run.hands)
-        crops.compositor = Compositor(cutouts, run.classes, min(200, 20 + run.schedule.steps // 5))
+        crops.compositor = Compositor(cutouts, run.classes, min(200, 20 + run.schedule.steps // 5), photos.input_px)
     return crops
 
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 import cv2
 import torch
 from lightning.fabric import Fabric
-from lightning.fabric.strategies import DDPStrategy
+from lightning.fabric.strategies.ddp import DDPStrategy
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 

@@ -43,7 +43,7 @@ apt-get install -y "${packages[@]}"
 # The system's TensorRT and OpenCV are used as they are; pyproject.toml keeps pip from hiding them.
 "$python" -m venv --system-site-packages "$venv"
 "$venv/bin/pip" install --upgrade pip
-"$venv/bin/pip" install "${checkout}[jetson]"
+"$venv/bin/pip" install "${checkout}[jetson,dashboard]"
 "$venv/bin/pip" install --force-reinstall --no-deps "$checkout"
 "$venv/bin/python" -c 'import tensorrt, cv2, pycuda.driver' || fail "The new environment cannot import what is named above."
 

@@ -45,7 +45,8 @@ class BeforeJump:
 class CloseLook(Protocol):
     """A search of the present frame, at full resolution, for a bite that the view is too coarse to show."""
 
-    found: bool
+    @property
+    def found(self) -> bool: ...
 
     def restart(self) -> None: ...
 

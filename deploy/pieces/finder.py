@@ -131,7 +131,7 @@ def _thickest_places(mask: Mask, centre: Array, count: int, apart_px: float) -> 
     """A centroid can fall outside a ring or a crescent. Among places equally far from the edge, the nearest to it."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1][mask]
     points = np.argwhere(mask)[:, ::-1]
-    worth, chosen = depth - 0.1 * np.linalg.norm(points - centre, axis=1), []
+    worth, chosen = depth - 0.1 * np.linalg.norm(points - centre, axis=1), list[Array]()
     worth[depth < 0.5 * depth.max()] = -np.inf
     while len(chosen) < count and np.isfinite(worth.max()):
         chosen.append(points[worth.argmax()])

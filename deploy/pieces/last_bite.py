@@ -9,7 +9,7 @@ import numpy as np
 
 from deploy.arrays import Array, Bgr, Mask
 from deploy.inference.classes import Role
-from deploy.inference.model_file import CLASSES_OUTPUT
+from deploy.inference.model_file import BITE_OUTPUT, CLASSES_OUTPUT
 from deploy.inference.segmenter import Segmenter
 from deploy.meal.dish import bite_px
 from deploy.meal.masks import area, grown, pieces, shrunk
@@ -18,11 +18,12 @@ from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 from deploy.pieces.close_up import CloseUp
 
-INPUT_PX, OUTPUTS = NETWORK = 160, (CLASSES_OUTPUT,)
+INPUT_PX, OUTPUTS = NETWORK = 160, (CLASSES_OUTPUT, BITE_OUTPUT)
 CELL_PX = 96  # the rest of the input is context
 # A small dish is enlarged. Beyond the upper size a bite is 30 pixels wide, and more would only cost time.
 DISH_PX = (384, 672)
-SEEN_SHARE_OF_BITE = 0.3  # the model outlines less of a small piece than there is
+SEEN_SHARE_OF_BITE = 0.5  # the model outlines less of a small piece than there is
+BITE_FROM = 100  # of 255: a missed bite does more harm than a smear that is taken for one
 CELLS_PER_LOOK = 8
 
 
@@ -40,7 +41,7 @@ class Cell:
 
     def window(self, view: View) -> tuple[slice, slice]:
         inner, scale = self.inner, np.divide(view.labels.shape[::-1], view.frame_size)
-        (left, top), (right, bottom) = np.maximum(np.add([inner.left, inner.top], [[0], [inner.side]]) * scale, 0)
+        (left, top), (right, bottom) = np.maximum(np.add([inner.left, inner.top], [[0.0], [inner.side]]) * scale, 0)
         return np.s_[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
 
 
@@ -75,6 +76,7 @@ class LastBiteSearch:
     def __init__(self, segmenter: Segmenter, min_bite: float, cells_per_look: float = CELLS_PER_LOOK) -> None:
         self.frame: Bgr = np.zeros((1, 1, 3), np.uint8)
         self._segmenter, self._min_bite, self._cells_per_look = segmenter, min_bite, cells_per_look
+        self._outputs = segmenter.model.offers(*OUTPUTS)
         self._outlines: list[Outline] = []
         self._waiting: list[Cell] = []
         self._find: tuple[Cell, Mask, Array] | None = None  # with the bite's place in the cell, and how that looked
@@ -84,7 +86,7 @@ class LastBiteSearch:
         return self._find is not None
 
     def load(self) -> None:
-        self._segmenter.load((INPUT_PX, INPUT_PX), OUTPUTS)
+        self._segmenter.load((INPUT_PX, INPUT_PX), self._outputs)
 
     def restart(self) -> None:
         self._outlines, self._find = [], None
@@ -105,11 +107,13 @@ class LastBiteSearch:
         return not self._waiting
 
     def bite_in(self, cell: Cell, view: View) -> Mask | None:
-        labels = self._segmenter.maps(cell.close_up.of_frame(self.frame, INPUT_PX), OUTPUTS)[CLASSES_OUTPUT]
-        food = view.roles.mask(labels, Role.FOOD)
+        maps = self._segmenter.maps(cell.close_up.of_frame(self.frame, INPUT_PX), self._outputs)
+        food = (
+            maps[BITE_OUTPUT] >= BITE_FROM if BITE_OUTPUT in maps else view.roles.mask(maps[CLASSES_OUTPUT], Role.FOOD)
+        )
         if not food.any():
             return None
-        side_px = len(labels)
+        side_px = len(food)
         food = food & cell.close_up.of_view(cell.region, view, side_px)
         margin_px = side_px * (INPUT_PX - CELL_PX) // INPUT_PX // 2
         least_px = SEEN_SHARE_OF_BITE * cell.bite_px * (side_px / cell.close_up.side) ** 2

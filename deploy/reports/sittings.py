@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from deploy.reports.meal_times import MealTime
@@ -42,7 +42,7 @@ def report_rows(records: Records, scope: Scope) -> list[Row]:
     for sitting in _sittings(records.courses.values()):
         by_station[sitting[0]["station"]].append(sitting)
     names = {*by_station, *records.uptime, *filter(None, scope.meal_times)}
-    windows_between, timed = cache(lambda *arguments: _windows(*arguments, scope)), []
+    windows_between, timed = cache(partial(_windows, scope=scope)), []
     for name in names & set(scope.stations) if scope.stations else names:
         sittings = [_timed_row(courses, scope) for courses in by_station[name]]
         live = sorted((each for each in sittings if each[2]["source"] == "live"), key=lambda each: each[0])
@@ -80,7 +80,7 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
     is_weighed = all("served_amount" in course for course in courses)
     served = left = grams = 0.0
     groups: dict[str, tuple[float, float]] = {}
-    flags, subject, started, ended = set(), None, "9", ""
+    flags, subject, started, ended = set[str](), None, "9", ""
     for course in courses:
         amount = course["served_amount" if is_weighed else "served"] or 1
         served, left = served + amount, left + amount * course["remaining"]

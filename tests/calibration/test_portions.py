@@ -26,6 +26,8 @@ def grams(cell, heading="weight"):
     ("cell", "heading", "expected"),
     [
         ("12,5", "grams", 12.5),
+        ("1 250", "g", 1250),
+        ("8.8E+01", "g", 88),
         ("125 G", "weight", 125),
         ("0,125", "Weight (kg)", 125),
         ("1.250kg", "g", 1250),

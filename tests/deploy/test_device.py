@@ -50,7 +50,8 @@ def test_install_writes_explicit_settings_and_never_overwrites_them(install, tmp
     assert (settings.mqtt.get_secret_value(), config.stat().st_mode & 0o007) == ("mqtt://127.0.0.1:1883", 0)
     calls = (tmp_path / "calls").read_text()
     assert all(
-        call in calls for call in ("--system-site-packages", "g++ mosquitto", "[jetson]", "systemctl enable platewatch")
+        call in calls
+        for call in ("--system-site-packages", "g++ mosquitto", "[jetson,dashboard]", "systemctl enable platewatch")
     )
     assert "never overwritten" in install("--source", "0").stderr
     assert (install().returncode, load_settings({}, config).source) == (0, source)

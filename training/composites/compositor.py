@@ -17,7 +17,8 @@ from training.drawing.sprite import Canvas, Point, Sprite
 
 Item = TypeVar("Item")
 BARE_SHARE = 0.04
-PLATE_WIDTH_PX = (90, 380)  # at the network's input: from a fifth of the frame to filling it
+USUAL_INPUT_PX = 512 * 384
+PLATE_WIDTH_PX = (90, 380)  # at the usual input: from a fifth of the frame to filling it
 
 
 def pick(rng: Generator, items: Sequence[Item]) -> Item:
@@ -39,7 +40,14 @@ def with_channels_shuffled(rng: Generator, image: Array) -> Array:
 
 
 class Compositor:
-    def __init__(self, cutouts: CutOuts, classes: Sequence[SegmentClass], drawn_per_kind: int = 200) -> None:
+    def __init__(
+        self,
+        cutouts: CutOuts,
+        classes: Sequence[SegmentClass],
+        drawn_per_kind: int = 200,
+        input_px: int = USUAL_INPUT_PX,
+    ) -> None:
+        self._zoom = (input_px / USUAL_INPUT_PX) ** 0.5
         rng = np.random.default_rng(0)
         self._cutouts = cutouts
         self._background = indices_with_role(classes, Role.BACKGROUND)[0]
@@ -73,19 +81,23 @@ class Compositor:
     def scene(self, rng: Generator, size: Size) -> Canvas:
         canvas = Canvas.of(cv2.resize(self._surface(rng), size), self._background)
         canvas.hints = np.zeros(canvas.labels.shape, np.int32)
-        plate_px = float(np.exp(rng.triangular(*np.log([PLATE_WIDTH_PX[0], 175, PLATE_WIDTH_PX[1]]))))
+        plate_px = self._zoom * float(np.exp(rng.triangular(*np.log([PLATE_WIDTH_PX[0], 175, PLATE_WIDTH_PX[1]]))))
         middle = (size[0] / 2, size[1] / 2)
         if rng.random() < 0.6:
-            self._lay(rng, canvas, self._tray(rng), near(rng, middle, 90), plate_px * rng.uniform(1.9, 2.8))
+            self._lay(
+                rng, canvas, self._tray(rng), near(rng, middle, 90 * self._zoom), plate_px * rng.uniform(1.9, 2.8)
+            )
         if rng.random() < 0.4:
             self._speckle(rng, canvas)
         if rng.random() < 0.25:  # a paper mat, as white as the plates on it
-            self._lay(rng, canvas, pick(rng, self._mats), near(rng, middle, 60), plate_px * rng.uniform(1.4, 2.2))
+            self._lay(
+                rng, canvas, pick(rng, self._mats), near(rng, middle, 60 * self._zoom), plate_px * rng.uniform(1.4, 2.2)
+            )
         for _ in range(rng.integers(3)):
             self._lay(rng, canvas, self._clutter(rng), self._anywhere(rng, canvas), plate_px * rng.uniform(0.3, 0.9))
         for centre, width_px in self._places(rng, size, plate_px) if rng.random() > BARE_SHARE else []:
             if rng.random() < 0.16:
-                self._add_food(rng, canvas, centre, min(width_px * 0.55, 120), whole=True)
+                self._add_food(rng, canvas, centre, min(width_px * 0.55, 120 * self._zoom), whole=True)
             else:
                 self._add_dish(rng, canvas, centre, width_px)
         self.add_obstacles(rng, canvas, plate_px)
@@ -95,12 +107,13 @@ class Compositor:
         """Put food on the widest bare stretch of plate in a real photo, beside its real smears and shadows."""
         room = cv2.distanceTransform(np.pad(self.is_plate[canvas.labels], 1).view(np.uint8), cv2.DIST_L2, 3)
         _, room_px, _, centre = cv2.minMaxLoc(room)
-        if room_px > 22:
+        if room_px > 22 * self._zoom:
             if rng.random() < 0.4:
                 canvas.paste(self._crumbs(rng), (centre[0], centre[1]), 2 * room_px, rng.uniform(0, 360))
             self._serve(rng, canvas, (centre[0], centre[1]), 2 * room_px)
 
-    def add_obstacles(self, rng: Generator, canvas: Canvas, plate_px: float = 190) -> None:
+    def add_obstacles(self, rng: Generator, canvas: Canvas, plate_px: float | None = None) -> None:
+        plate_px = plate_px or 190 * self._zoom
         while rng.random() < 0.35:
             real = self._cutouts.utensils and rng.random() < 0.3
             sprite = pick(rng, self._cutouts.utensils if real else self._cutlery)

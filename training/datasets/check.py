@@ -103,7 +103,7 @@ def _checked(item: Item, labels: Sequence[int], is_food: Array) -> Checked:
         mask = _turned(mask, orientation)
     if mask.shape != size[::-1]:
         raise ValueError(f"the labels are {mask.shape[1]}x{mask.shape[0]} but the upright photo is {size[0]}x{size[1]}")
-    food = is_food[cv2.resize(mask, GLIMPSE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)]
+    food = cv2.resize(cv2.LUT(mask, is_food.view(np.uint8)), GLIMPSE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     pixels = cv2.calcHist([mask], [0], None, [256], [0, 256]).ravel().astype(np.int64)
     return Checked(Example(item.photo, _as_file(mask, item.origin)), pixels, Glimpse(picture, food), taken)
 

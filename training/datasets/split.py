@@ -59,7 +59,7 @@ class Clues:
 
 def meals_of(photos: Sequence[Path], clues: Sequence[Clues], folder: Path) -> list[int]:
     """A number for each photo's meal. Where in doubt photos are put together, which can only make a score harder."""
-    meals, first_with = DisjointSet(range(len(photos))), {}
+    meals, first_with = DisjointSet(range(len(photos))), dict[object, int]()
     stated = _stated_meals(folder / MEALS_FILE, photos)
     for number, photo in enumerate(photos):
         guessed = [] if photo in stated else list(_name_keys(photo, folder))

@@ -55,7 +55,7 @@ class PatchFeatures:
         by_shape = defaultdict(list)
         for number, image in enumerate(images):
             by_shape[round(2 * math.log2(image.shape[1] / image.shape[0]))].append(number)
-        grids = {}
+        grids: dict[int, Array] = {}
         for shape, numbers in by_shape.items():
             batch = self._of_batch([images[number] for number in numbers], _grid_size(patches, 2 ** (shape / 2)))
             grids.update(zip(numbers, batch, strict=True))

@@ -31,7 +31,7 @@ def _later_head(channels_in: int) -> nn.Sequential:
 
 
 class LightFpn(Network):
-    """Beside the scores it gives two levels of its pyramid, `context` and `detail`, and with later heads `contour` and `bite`.
+    """It also gives two levels of its pyramid, `context` and `detail`, and what its later heads make of them.
 
     Where food is comes from the finest level. Which group it is comes from a coarse one, which sees a whole portion:
     from the finest, groups follow specks of colour and break up within one dish.

@@ -60,7 +60,8 @@ class Stage(nn.Module):
         self.shortcut = _normalised(shapes[0][1], 1, channels) if description.endswith("*") else None
 
     def forward(self, values: Tensor) -> Tensor:
-        first = values = self.layers[0](values).relu()
+        first: Tensor = self.layers[0](values).relu()
+        values = first
         for layer in self.layers[1:]:
             values = layer(values)
             if self.shortcut and layer is self.layers[-1]:

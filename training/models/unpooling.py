@@ -13,7 +13,7 @@ class IndexPooling(nn.Module):
         return pooled
 
     def unpool(self, values: Tensor, places: Any) -> Tensor:
-        return F.max_unpool2d(values, places, 2)
+        return F.max_unpool2d(values, places, (2, 2))
 
 
 class ComparisonPooling(IndexPooling):

@@ -88,7 +88,7 @@ class Card {
     const rows = recent.map((meal) => {
       const eaten = meal.status === "ok" ? `${meal.eaten_percent}% eaten${meal.low_intake ? ", low" : ""}` : `check: ${meal.reason}`;
       const source = meal.source === "live" ? "" : ` (${meal.source})`;
-      return row(meal.start.slice(0, 16).replace("T", " "), meal.subject ?? "", eaten + source);
+      return row(new Date(meal.start).toLocaleString([], { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" }), meal.subject ?? "", eaten + source);
     });
     this.part(".recent").replaceChildren(...(rows.length ? rows : [row("None yet.")]));
   }

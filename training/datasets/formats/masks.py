@@ -78,7 +78,7 @@ def _entries(path: Path, pattern: str, example: str) -> list[tuple[str, ...]]:
 
 
 def _pair(export: Export, photo_folder: Path, mask_folder: Path, colours: Colours | None) -> None:
-    masks, paired = PhotoIndex(photos_among(files_under(mask_folder))), {}
+    masks, paired = PhotoIndex(photos_among(files_under(mask_folder))), dict[Path, Path]()
     for photo in photos_among(files_under(photo_folder)):
         try:
             mask = masks.find(photo.relative_to(photo_folder).with_suffix(".png").as_posix())

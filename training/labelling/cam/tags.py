@@ -1,6 +1,7 @@
 """The spreadsheet that says what each photo holds."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,7 @@ def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedS
         if photo := index.find(row["image"]):
             is_list = row.headings["tag"].casefold().endswith("s")
             names = re.split("[,;|]", row["tag"]) if is_list else [row["tag"]]
-            numbers[photo] |= {export.number_of(" ".join(name.casefold().split())) for name in names if name.strip()}
+            numbers[photo] |= {export.number_of(tag) for tag in map(_plain, names) if tag}
         else:
             unknown.append(row["image"])
     if len(numbers) < 2:
@@ -55,6 +56,11 @@ def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedS
     }
     _say_what_is_hard(classes, tags)
     return TaggedSet(classes, tags)
+
+
+def _plain(tag: str) -> str:
+    """Two spellings of one tag would be two classes, each taught that the other's photos lack it."""
+    return " ".join(unicodedata.normalize("NFKC", tag).casefold().split()).rstrip(".")
 
 
 def _say_what_is_hard(classes: list[SegmentClass], tags: dict[Path, list[int]]) -> None:
