@@ -18,6 +18,7 @@ import psutil
 from deploy import startup
 from deploy.cameras.frame import Frame
 from deploy.cameras.sources import Source
+from deploy.device import run_device
 from deploy.progress import with_progress
 from deploy.settings import load_settings
 from tests.support.brokers import Mosquitto
@@ -75,7 +76,7 @@ def main(count, folder):
 
     try:
         with mock.patch.object(startup, "open_source", rendered_source):
-            startup.run_station(load_settings({"mqtt": broker.url, "state_dir": folder}))
+            run_device(load_settings({"mqtt": broker.url, "state_dir": folder}))
     finally:
         broker.stop()
     warm_mb, last_mb = np.median(memory_mb[10:15]), np.median(memory_mb[-5:])

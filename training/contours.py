@@ -39,6 +39,7 @@ def thinned(strength: Array) -> Array:
     xx, xy, yy = (cv2.Sobel(smooth, cv2.CV_32F, *order, ksize=5) for order in ((2, 0), (1, 1), (0, 2)))
     across = np.arctan2(-2 * xy, yy - xx) / 2
     rows, columns = np.indices(strength.shape, np.float32)
+    strength = strength * (xx + yy < 0)  # on a flank the steepest bend is along the ridge, and says nothing
     for side in (1, -1):
         beside = cv2.remap(smooth, columns + side * np.cos(across), rows + side * np.sin(across), cv2.INTER_LINEAR)
         strength = strength * (smooth >= beside)

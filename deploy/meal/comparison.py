@@ -1,5 +1,7 @@
 """What is left of a meal, from one view before and one after. Always an estimate, with flags for doubts."""
 
+import math
+
 from pydantic import BaseModel
 
 from deploy.meal.covers import is_covered
@@ -8,11 +10,14 @@ from deploy.meal.doubts import fills_its_dish
 from deploy.meal.ledger import HELPING_FROM, Ledger
 from deploy.meal.matching import match, scale_for
 from deploy.meal.memory import Memory
+from deploy.meal.on_table import OnTable, with_interval
 from deploy.meal.outlines import Outline, find_outlines
 from deploy.meal.record import Basis, FoodLeft, Grams, IfKnown
 from deploy.meal.tray import holds_a_serving
 from deploy.meal.view import View
-from deploy.meal.weighing import Food, OnTable, total_of, with_interval
+from deploy.meal.weighing import PLAINLY_EATEN_FROM, Food, total_of
+
+SAME_DISTANCE_WITHIN = 0.2  # of the log of a dish's area
 
 
 class Comparison(BaseModel):
@@ -37,9 +42,7 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     for dish in dishes:
         if outline := places.get(dish):
             now = _as_seen(outline, after, min_bite)
-            scale, is_untouched = dish.corrected_scale(now, scale_for(dish, outline, zoom), after.mass is not None)
-            food = Food.seen_in(now, after.roles.count(after.labels, now.food) * scale)
-            seen.append((now, dish.food if is_untouched else food))
+            seen.append((now, _food_left(dish, now, scale_for(dish, outline, zoom))))
         if not dish.most_px or not holds_a_serving(dish.outline, before, min_bite):
             continue
         flags |= _doubts(dish.outline, before) | ({"depth_unknown"} if fills_its_dish(dish) else set())
@@ -58,17 +61,28 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     ledger = Ledger.opened_with(served)
     if left.weights.sum() < served.weights.sum():
         ledger.enter(Food(left.areas * min(1, (1 - 1e-6) * served.area_px / max(left.area_px, 1)), left.weights))
+    foods = ledger.foods(before.roles.names, before.frame_px_per_px)
     at_first = OnTable.of([(dish.memory, dish.food) for dish in dishes], before.ground) if before.ground else None
     on_table = OnTable.of(seen, after.ground) if after.ground and seen else None
     return Comparison(
         remaining=ledger.remaining_rounded,
-        foods=ledger.foods(before.roles.names, before.frame_px_per_px, on_table),
+        foods=on_table.added_to(foods, before.roles.names) if on_table else foods,
         flags=sorted(flags),
         basis=basis,
-        area_cm2=round(float(on_table.areas_cm2.sum()), 1) if on_table else None,
+        area_cm2=on_table.area_cm2 if on_table else None,
         grams=with_interval(on_table.grams if on_table else None, after.ground),
         served_grams=with_interval(at_first.grams if at_first else None, before.ground),
     )
+
+
+def _food_left(dish: Dish, now: Memory, scale: float) -> Food:
+    """From one distance the two weights can be set against each other. From another, the model's densities shift."""
+    is_as_near = abs(math.log(scale)) < SAME_DISTANCE_WITHIN
+    scale, is_untouched = dish.corrected_scale(now, scale, top_too=is_as_near and now.view.mass is not None)
+    food = Food.seen_in(now, now.view.roles.count(now.labels, now.food) * scale)
+    if is_untouched or is_as_near:
+        return dish.food if is_untouched else food
+    return dish.food.changed_to(food, is_eaten=food.area_px < (1 - PLAINLY_EATEN_FROM) * dish.most_px)
 
 
 def _as_seen(outline: Outline, view: View, min_bite: float) -> Memory:

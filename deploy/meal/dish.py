@@ -8,7 +8,7 @@ import numpy as np
 
 from deploy.arrays import Array, Mask
 from deploy.meal.layout import food_layout, is_same_food
-from deploy.meal.masks import area, grown, shrunk, thick_parts, without_specks
+from deploy.meal.masks import area, grown, hue_of, shrunk, thick_parts, without_specks
 from deploy.meal.memory import Memory, changed_pixels, exposure_gain
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
@@ -50,6 +50,7 @@ class Dish:
     memory: Memory
     min_bite: float
     food: Food  # the last steady value
+    served_hue: Array
     scale: float = 1.0  # baseline pixels per pixel now
     most_px: float = 0.0
     cut_off_from_start: bool = False
@@ -66,7 +67,17 @@ class Dish:
         amounts = view.roles.count(view.labels, memory.food) * scale
         status = Status.CUT_OFF if outline.is_cut_off else Status.CLEAR
         food = Food.seen_in(memory, amounts)
-        return cls(memory, min_bite, food, scale, food.area_px, outline.is_cut_off, status, _settled_in=outline)
+        return cls(
+            memory,
+            min_bite,
+            food,
+            hue_of(view.picture, memory.food),
+            scale,
+            food.area_px,
+            outline.is_cut_off,
+            status,
+            _settled_in=outline,
+        )
 
     @property
     def amounts(self) -> Array:

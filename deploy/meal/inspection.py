@@ -26,7 +26,8 @@ AWAY_AFTER_S = 1.0
 
 def is_in_place(change: Change) -> bool:
     memory, view = change.memory, change.view
-    if change.rim_kept < IN_PLACE_FROM:
+    # A wrist that turns above a round plate leaves the rim where it was.
+    if change.rim_kept < IN_PLACE_FROM or (view.is_from_wrist and change.surroundings_moved):
         return False
     if memory.outline.is_plate:
         return True

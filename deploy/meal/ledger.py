@@ -7,7 +7,7 @@ import numpy as np
 
 from deploy.arrays import Array
 from deploy.meal.record import FoodLeft
-from deploy.meal.weighing import Food, OnTable
+from deploy.meal.weighing import Food
 
 # As shares of the area served.
 EATING_FROM = 0.04
@@ -46,22 +46,17 @@ class Ledger:
     def remaining_rounded(self) -> float:
         return max(round(self.remaining, 3), LEAST_REMAINING if self.left_px else 0.0)
 
-    def foods(
-        self, names: Sequence[str], frame_px_per_px: float, on_table: OnTable | None = None
-    ) -> dict[str, FoodLeft]:
+    def foods(self, names: Sequence[str], frame_px_per_px: float) -> dict[str, FoodLeft]:
         shares = (self.left.weights / np.maximum(self.served.weights, 1e-9)).tolist()
-        left, served, foods = self.left.areas.tolist(), self.served.areas.tolist(), {}
-        for index in np.flatnonzero(self.served.areas >= MIN_GROUP * self.served_px).tolist():
-            food = foods[names[index]] = FoodLeft(
+        left, served = self.left.areas.tolist(), self.served.areas.tolist()
+        return {
+            names[index]: FoodLeft(
                 remaining=round(min(1.0, max(0.0, shares[index])), 3),
                 area_px=round(left[index] * frame_px_per_px),
                 served_px=round(served[index] * frame_px_per_px),
             )
-            if on_table:
-                x_mm, y_mm = on_table.centres_mm[index].round().tolist()
-                food.area_cm2 = round(float(on_table.areas_cm2[index]), 1)
-                food.centre_mm = (x_mm, y_mm) if food.area_cm2 else None
-        return foods
+            for index in np.flatnonzero(self.served.areas >= MIN_GROUP * self.served_px).tolist()
+        }
 
     def enter(self, seen: Food, is_new_dish: bool = False) -> None:
         """Book a new steady measurement."""

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from deploy.arrays import Array
+from deploy.arrays import Array, Mask
 from deploy.meal.dish import Dish, food_on
-from deploy.meal.masks import hue_of
+from deploy.meal.masks import hue_of, share_of
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 
@@ -16,6 +16,7 @@ UNMATCHED_COST = 1.2
 MAX_AREA_RATIO = 3.5  # the camera at about half or twice the distance
 MAX_ZOOMS_TRIED = 12
 MAX_STRAY = 0.35  # of the log of a dish's area, against the other dishes; more is a faulty outline
+ALL_FOOD_FROM = 0.65
 OTHER_FOOD_SHARE = 0.5
 OTHER_FOOD_HUE = 0.13
 
@@ -33,7 +34,7 @@ def match(
     amounts = np.array([view.roles.count(view.labels, food) for food in foods])
     hues_now = np.array([hue_of(view.picture, food) for food in foods])
     hues_apart = np.array([np.abs(hues_now - hue_of(d.memory.view.picture, d.memory.food)).max(axis=1) for d in dishes])
-    places_apart = np.array([[_apart(dish, outline) for outline in outlines] for dish in dishes])
+    places_apart = np.array([[_apart(dish, *seen) for seen in zip(outlines, foods, strict=True)] for dish in dishes])
 
     def attempt(candidate: float) -> tuple[float, list[tuple[int, int]]]:
         unlike = [
@@ -57,9 +58,11 @@ def match(
     )
 
 
-def _apart(dish: Dish, outline: Outline) -> float:
+def _apart(dish: Dish, outline: Outline, food: Mask) -> float:
     distance = np.linalg.norm(dish.outline.centre - outline.centre) / math.hypot(*outline.mask.shape)
-    return 0.3 * float(distance) + 0.35 * (dish.outline.is_plate != outline.is_plate)
+    # A roll on a napkin is a small, full plate in one view and loose food in the next.
+    are_all_food = min(share_of(dish.memory.food, dish.outline.mask), share_of(food, outline.mask)) > ALL_FOOD_FROM
+    return 0.3 * float(distance) + (0.1 if are_all_food else 0.35) * (dish.outline.is_plate != outline.is_plate)
 
 
 def _food_costs(dish: Dish, amounts: Array, hues_apart: Array, both_plates: Array) -> Array:
@@ -103,6 +106,6 @@ def holds_other_food(dish: Dish, outline: Outline, view: View, scale: float) -> 
     new_px = np.maximum(amounts - dish.amounts, 0).sum()
     if not dish.memory.food.any() or new_px < max(OTHER_FOOD_SHARE * amounts.sum(), 0.3 * dish.most_px):
         return False
-    return bool(
-        np.abs(hue_of(view.picture, food) - hue_of(dish.memory.view.picture, dish.memory.food)).max() > OTHER_FOOD_HUE
-    )
+    # A second helping looks like the first, whatever was left of that.
+    known_hues = np.array([hue_of(dish.memory.view.picture, dish.memory.food), dish.served_hue])
+    return bool(np.abs(hue_of(view.picture, food) - known_hues).max(axis=1).min() > OTHER_FOOD_HUE)

@@ -13,11 +13,12 @@ from deploy.meal.inspection import AWAY_AFTER_S
 from deploy.meal.layout import layout_likeness
 from deploy.meal.ledger import LEAST_REMAINING, Ledger
 from deploy.meal.masks import area
+from deploy.meal.on_table import TableMeasure
 from deploy.meal.outlines import Outline
-from deploy.meal.record import EndReason, MealRecord, Measured, Progress, SavedDish, SavedMeal
+from deploy.meal.record import EndReason, MealRecord, Progress, SavedDish, SavedMeal
 from deploy.meal.tray import MIN_DISH_SHARE, Look, Tray
-from deploy.meal.view import Ground, View
-from deploy.meal.weighing import Food, OnTable, total_of, with_interval
+from deploy.meal.view import View
+from deploy.meal.weighing import Food, total_of
 from deploy.meal.window import Window, ranked
 
 FALL_AFTER_S, EMPTY_AFTER_S, RISE_AFTER_S, NEW_DISH_AFTER_S = 1.0, 1.5, 2.0, 2.0
@@ -72,9 +73,8 @@ class Meal:
         self._strangers_since_s: float | None = None
         self._close_look, self._is_searched = close_look, False
         self._weighs, self._ground = view.mass is not None, view.ground
-        self._measured_from: list[object] = []
-        self._on_table: OnTable | None = None
-        self._grams_per_weight: float | None = None
+        self._table_measure = TableMeasure()
+        self._restart_search()
         self._note_depth()
 
     def update(self, view: View, time_s: float, interval_s: float) -> Look:
@@ -83,6 +83,7 @@ class Meal:
         if look.moved:
             self._before_jump = None
         if look.obscured_by:
+            self._is_searched = self._is_searched and not self.ledger.left_px
             self._restart_search()
             return look
         self._adopt_strangers(look, view, time_s)
@@ -188,26 +189,10 @@ class Meal:
         flags = {names[dish.status] for dish in self.tray.served_dishes if dish.status in names}
         return frozenset(flags | ({"last_bite"} if self._close_look and self._close_look.found else set()))
 
-    def _measure(self, ground: Ground | None) -> tuple[OnTable | None, Measured]:
-        if ground is None:
-            return None, Measured()
-        dishes = [(dish.memory, dish.food) for dish in self.tray.dishes]
-        if self._on_table is None or self._measured_from != [ground, *dishes]:
-            self._measured_from, self._on_table = [ground, *dishes], OnTable.of(dishes, ground)
-        weight, grams = self.ledger.left.weights.sum(), self._on_table.grams
-        # Taken while the plate is full, when it is best known.
-        if grams and weight and (self.ledger.is_filling or self._grams_per_weight is None):
-            self._grams_per_weight = grams / weight
-        served = None if self._grams_per_weight is None else self._grams_per_weight * self.ledger.served.weights.sum()
-        return self._on_table, Measured(
-            area_cm2=round(float(self._on_table.areas_cm2.sum()), 1),
-            grams=with_interval(grams, ground),
-            served_grams=with_interval(served, ground),
-        )
-
     def record(self) -> MealRecord:
         ledger, to_frame = self.ledger, self._frame_px_per_px
-        before_drop, (on_table, measured) = ledger.remaining_before_drop, self._measure(self._ground)
+        before_drop, foods = ledger.remaining_before_drop, ledger.foods(self._names, to_frame)
+        on_table, measured = self._table_measure.of(self.tray.dishes, ledger, self._ground)
         return MealRecord(
             **vars(self.identity),
             last_seen_s=self.last_seen_s,
@@ -216,7 +201,7 @@ class Meal:
             served_px=round(ledger.served_px * to_frame),
             remaining=max(ledger.remaining_rounded, 0.0 if self._is_searched else LEAST_REMAINING),
             remaining_before_drop=None if before_drop is None else round(before_drop, 3),
-            foods=ledger.foods(self._names, to_frame, on_table),
+            foods=on_table.added_to(foods, self._names) if on_table else foods,
             flags=frozenset(ledger.flags),
             basis="amount" if self._weighs else "area",
             served_amount=round(ledger.served.weights.sum() * to_frame) if self._weighs else None,

@@ -111,9 +111,11 @@ class Change:
 
     @cached_property
     def camera_moved(self) -> bool:
+        return self.view.is_from_wrist or self.surroundings_moved
+
+    @cached_property
+    def surroundings_moved(self) -> bool:
         """Whether most of the detail away from the dish has shifted. A table with no detail cannot show it."""
-        if self.view.is_from_wrist:
-            return True
         away = np.flatnonzero(~self.memory.near)[::3]
         edges = away[np.abs(self.memory.view.gradient_at(away)).max(axis=1) > 2 * MIN_EDGE_STRENGTH]
         if len(edges) < 20:

@@ -4,7 +4,7 @@ Whether food has gone is always decided by area. The weight only says how much t
 density, which shifts with the light and the distance, can never move a reading by itself.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,11 +12,9 @@ import numpy as np
 
 from deploy.arrays import Array
 from deploy.meal.memory import Memory
-from deploy.meal.record import Grams
-from deploy.meal.view import Ground
 
 MAX_DENSITY_RATIO = 2.5  # between what came or went and what was there
-PLAINLY_EATEN_FROM = 0.1  # of a dish's food; after a move, a smaller change is more likely the model's
+PLAINLY_EATEN_FROM = 0.25  # of a dish's food; after a move, a smaller change is more likely the model's
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,39 +58,11 @@ def _bounded(old_area: Array, old_weight: Array, area: Array, weight: Array, rat
     return np.asarray(np.clip(weight, np.minimum(*limits), np.maximum(*limits)))
 
 
-def _summed(memory: Memory, values: Array) -> Array:
+def summed(memory: Memory, values: Array) -> Array:
     return np.bincount(memory.labels[memory.food], values[memory.food], len(memory.view.roles.names))
 
 
 def _densities(memory: Memory) -> Array:
     """Each class's mean. One that is not there gets 1."""
     pixels = memory.view.roles.count(memory.labels, memory.food)
-    return np.where(pixels > 0, _summed(memory, memory.view.grams_per_cm2) / np.maximum(pixels, 1), 1)
-
-
-@dataclass(frozen=True)
-class OnTable:
-    """Food in the table's own units, by class."""
-
-    areas_cm2: Array
-    centres_mm: Array  # classes x 2
-    grams: float
-
-    @classmethod
-    def of(cls, dishes: Sequence[tuple[Memory, Food]], ground: Ground) -> "OnTable":
-        sums, grams = np.zeros((3, len(dishes[0][1].areas))), 0.0
-        for memory, food in dishes:
-            if food.areas.any() and memory.food.shape == ground.area_cm2.shape:
-                dish = np.array([_summed(memory, ground.area_cm2 * factor) for factor in (1, ground.x_mm, ground.y_mm)])
-                sums += dish
-                grams += dish[0].sum() * food.weights.sum() / food.areas.sum()
-        return cls(sums[0], (sums[1:] / np.maximum(sums[0], 1e-9)).T, grams)
-
-
-def with_interval(grams: float | None, ground: Ground | None) -> Grams | None:
-    if grams is None or ground is None or ground.grams_interval is None:
-        return None
-    known = ground.grams_interval
-    return Grams(
-        estimate=round(grams), low=int(grams * known.low), high=-int(-grams * known.high // 1), coverage=known.coverage
-    )
+    return np.where(pixels > 0, summed(memory, memory.view.grams_per_cm2) / np.maximum(pixels, 1), 1)

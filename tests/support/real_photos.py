@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from deploy.assets import STARTER_MODEL
+from deploy.choices import BasisChoice
 from deploy.inference.segmenter import Segmenter
 from deploy.viewer import Viewer
 from training.composites.cutouts import read_cutout
@@ -15,8 +16,8 @@ from training.starter.sources import HANDS, SOURCES
 IS_FOOD = food_table(STARTER_CLASSES)
 
 
-def starter_eyes(model=STARTER_MODEL):
-    viewer = Viewer(Segmenter(model))
+def starter_eyes(basis=BasisChoice.AUTO):
+    viewer = Viewer(Segmenter(STARTER_MODEL), basis=basis)
     return lambda canvas: viewer.view(canvas.image)
 
 

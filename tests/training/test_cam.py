@@ -22,7 +22,7 @@ from training.loss import SALIENCY_WEIGHT, refinement_loss
 def peaks_at(*places):
     maps = np.zeros((30, 40, len(places)), np.float32)
     for number, (x, y) in enumerate(places):
-        maps[y, x, number] = 1
+        maps[max(y - 1, 0) : y + 1, max(x - 1, 0) : x + 1, number] = 1
     return maps
 
 
@@ -46,20 +46,30 @@ def test_crops_cover_the_photo_and_none_is_a_sliver(places):
     assert covered.all()
 
 
-def test_erasing_finds_what_the_strongest_part_hid_and_no_crop_invents_a_class():
+def spots(*greys):
     photo = np.zeros((30 * CELL_PX, 40 * CELL_PX, 3), np.uint8)
-    photo[40:96, 40:96], photo[160:208, 240:288], photo[160:208, 40:88] = 255, 200, 60
+    photo[40:96, 40:96], photo[160:208, 240:288] = greys
+    return photo
 
-    def activate(images):
-        """A classifier that looks only at the brightest thing, and hardly at the dull one."""
-        greys = [image[::CELL_PX, ::CELL_PX, :1].astype(np.float32) for image in images]
-        return [(grey == grey.max()) * (grey / 255) ** 2 * (grey > 50) for grey in greys]
 
-    plain, iterated, split = (
-        infer(photo, activate([photo])[0], activate, Method(*m)) for m in ((0, 0), (0, 1), (1, 0))
+def cells_of(images):
+    return [image[::CELL_PX, ::CELL_PX, :1] / np.float32(255) for image in images]
+
+
+def test_erasing_finds_what_the_strongest_part_hid():
+    def brightest_only(images):
+        return [grey * (grey == grey.max()) * (grey > 0.5) for grey in cells_of(images)]
+
+    photo = spots(255, 200)
+    plain, iterated = (
+        infer(photo, brightest_only([photo])[0], brightest_only, Method(False, i)) for i in (False, True)
     )
-    assert (plain[22, 32, 0], iterated[22, 32, 0] > 0.25, split[22, 32, 0] > 0.25) == (0, True, True)
-    assert split[22, 8, 0] < 0.05
+    assert (plain[22, 32, 0], iterated[22, 32, 0]) == (0, approx(200 / 255 / 2, abs=0.01))
+
+
+def test_no_crop_invents_a_class():
+    photo = spots(255, 20)
+    assert infer(photo, cells_of([photo])[0], cells_of, Method(True, False))[22, 32, 0] == approx(20 / 255, abs=0.01)
 
 
 def test_crf_moves_an_outline_to_the_photos_edge():

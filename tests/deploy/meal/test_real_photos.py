@@ -1,13 +1,20 @@
 """The meal logic again, on recordings built from real photos and seen through the starter model."""
 
+import json
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from pytest import approx
 
 from deploy.assets import STARTER_MODEL
+from deploy.choices import BasisChoice
+from deploy.geometry.camera_file import CameraCalibration
+from deploy.inference.model_file import read_model
 from deploy.meal.comparison import compare_views
 from deploy.meal.record import State
+from deploy.meal.view import Ground
 from tests.support.brokers import wait_until
 from tests.support.colour_model import write_video
 from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
@@ -89,9 +96,7 @@ def test_spoilt_view(see, tray, spoil):
 
 
 @pytest.mark.parametrize("move", [(0.7, (0.1, 0.05), 0), (0.7, (0, 0), 40), (0.7 / 1.3, (0, 0), 0), (1, (0, 0), 0)])
-def test_moving_tray_or_camera(see, tray, move, request):
-    if request.node.callspec.id == "4-move2":
-        request.applymarker(pytest.mark.xfail(reason="this far away the model loses half the roll: compare gives 0.92"))
+def test_moving_tray_or_camera(see, tray, move):
     first, second = moved(tray, 0.7), moved(tray, *move)
     player = started(see, first)
     player.show(second, 5)
@@ -124,9 +129,37 @@ def test_tray_taken_away_brought_back_and_followed_by_another(see, padova):
     assert [meal.sitting_id for meal in player.events("meal_started")] == [last.sitting_id] * 2
 
 
-def test_second_helping(see, padova):
-    shots = tray_shots(padova, 6)
-    player = started(see, shots[0])
+@pytest.mark.parametrize("basis", [BasisChoice.AREA, BasisChoice.AMOUNT])
+def test_second_helping(padova, basis):
+    shots, shares = tray_shots(padova, 6), []
+    player = started(starter_eyes(basis), shots[0])
     for shot in (shots[-1], shots[0]):
-        player.show(shot, 4)
-    assert ("second_helping" in player.meal.flags, player.meal.remaining) == (True, approx(1 / 1.8, abs=0.08))
+        shares.append(player.show(shot, 4)[-1].meal.remaining)
+    assert ("second_helping" in player.meal.flags, shares[1]) == (True, approx(1 / (2 - shares[0]), abs=0.04))
+
+
+def test_weighed_plates_get_their_grams_and_a_truer_share_left(data, tmp_path):
+    mm_per_px = 0.772  # Nutrition5k's
+    flat = {"camera_matrix": np.eye(3).tolist(), "table_from_image": np.diag([mm_per_px, mm_per_px, 1]).tolist()}
+    CameraCalibration(image_size=(640, 480), distortion=[0] * 5, error_px=0, **flat).write(tmp_path / "camera.json")
+    pair = [data / "eval" / "nutrition5k" / "images" / f"dish_{n}.webp" for n in (1561739805, 1561739760)]
+    flags = ["--json", "--calibration", tmp_path / "camera.json"]
+    amount, area = (json.loads(platewatch("compare", *pair, *flags, "--basis", b).stdout) for b in ("auto", "area"))
+    assert (amount["basis"], "grams" in area) == ("amount", False)
+    assert abs(amount["remaining"] - 937 / 1102) < abs(area["remaining"] - 937 / 1102)
+    assert amount["grams"]["low"] < 937 < amount["grams"]["high"]
+
+
+def test_grams_follow_the_meal_and_outlast_its_plate(see, padova):
+    shots, interval = tray_shots(padova, 6), read_model(STARTER_MODEL).info.grams_interval
+
+    def calibrated(canvas):
+        view = see(canvas)
+        return replace(view, ground=Ground(*np.full((3, *view.labels.shape), 0.15), interval))
+
+    player = started(calibrated, shots[0])
+    served = player.meal.measured.grams
+    player.show(shots[-1])
+    assert player.meal.measured.grams.estimate == approx(served.estimate * player.meal.remaining, rel=0.15)
+    player.show(bare_table(shots[0]), 40, fps=1)
+    assert player.events("meal_ended")[0].measured.served_grams == served

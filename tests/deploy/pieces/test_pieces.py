@@ -6,7 +6,6 @@ import pytest
 from pytest import approx
 
 from deploy.cameras.frame import Frame
-from deploy.inference.model_file import ResizeRule
 from deploy.inference.segmenter import Segmenter
 from deploy.meal.record import State
 from deploy.meal.rules import MealRules
@@ -14,7 +13,7 @@ from deploy.pieces.splitting import split_pieces
 from deploy.reader import MealReader
 from deploy.viewer import Viewer
 from tests.support.brokers import wait_until
-from tests.support.colour_model import COLOURS_BGR, flat_frame, with_bites, write_colour_model
+from tests.support.colour_model import COLOURS_BGR, flat_frame, with_bites
 from tests.support.running import platewatch
 
 HD = (1920, 1080)
@@ -89,9 +88,12 @@ def test_pieces_have_a_topic_of_their_own(start_station, camera, mosquitto, subs
 
 
 @pytest.mark.parametrize("place", [(0, 0), (0.5, 0.5), (-0.7, 0.1)])
-def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(tmp_path, place):
-    coarse = write_colour_model(tmp_path / "coarse.onnx", resize=ResizeRule(width=160, height=96))
-    watcher, plate = Watcher(coarse), {"size": HD, "plate_px": HD[0] // 5}
+def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(colour_model, place):
+    watcher, plate = Watcher(colour_model), {"size": HD, "plate_px": HD[0] // 5}
+    # As blind to specks as a real network.
+    watcher.reader.viewer.segmenter.resize = lambda frame: np.kron(
+        cv2.medianBlur(cv2.resize(frame, (144, 80), interpolation=cv2.INTER_NEAREST), 3), np.ones((2, 2, 1), np.uint8)
+    )
     watcher.show(with_bites([(0, 0)], 0.5, **plate))
     said = watcher.show(with_bites([place], MealRules.min_bite**0.5, **plate), seconds=8)
     assert ({each.state for each in said}, "last_bite" in said[-1].flags) == ({State.EATING}, True)
