@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from deploy.assets import STARTER_MODEL
+from deploy.choices import BasisChoice
 from deploy.inference.segmenter import Segmenter
 from deploy.meal.comparison import compare_views
 from deploy.meal.dish import food_on
@@ -67,7 +68,7 @@ def dish_iou(viewer, path):
 
 
 def main(model, data):
-    viewer, table = Viewer(segmenter := Segmenter(model)), Table("Measure", "Result")
+    viewer, table = Viewer(segmenter := Segmenter(model), basis=BasisChoice.AREA), Table("Measure", "Result")
     table.title = f"{model.name}: {segmenter.description}"
     for name in ("padova", "unimib"):
         scores = evaluate_model(model, data / "eval" / name).scores()

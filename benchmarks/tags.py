@@ -55,7 +55,7 @@ def masks(labelled):
                     "refined": crf.probabilities(with_background(walked, threshold)),
                 }
                 for stage, scores in stages.items():
-                    confusion = Confusion.of(classes, truth, as_mask(scores, labels, truth.shape[::-1]))
+                    confusion = Confusion.of(classes, truth, as_mask(scores, [0, *labels], truth.shape[::-1]))
                     by_threshold = totals.setdefault((name, stage), {})
                     by_threshold[threshold] = by_threshold.get(threshold, Confusion.empty(classes)) + confusion
     for row, by_threshold in totals.items():

@@ -58,7 +58,7 @@ class Viewer:
         if basis is BasisChoice.AMOUNT and not self.weighs:
             raise UserError(f"{segmenter.model.path} cannot weigh food. Run `platewatch calibrate portions` on it.")
         landmarks = self.placement.calibration.landmarks if self.placement.calibration else []
-        self._moves = MoveDetector(landmarks) if landmarks else None
+        self._moves = MoveDetector(landmarks, self.placement.is_on_wrist) if landmarks else None
         self._ground_at, self._hidden_at = lru_cache(4)(self._ground), lru_cache(4)(self._hidden)
 
     def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
@@ -72,7 +72,8 @@ class Viewer:
             hidden, background = self._hidden_at(grid_size), indices_with_role(self.segmenter.classes, Role.BACKGROUND)
             view = replace(view, hidden=hidden, labels=np.where(hidden, np.uint8([*background, 0][0]), view.labels))
         if placement.calibration and not view.problem:
-            holds = placement.calibration.fits(size) and (self._moves is None or self._moves.is_in_place(image))
+            is_in_place = self._moves.is_in_place(image) if self._moves else not placement.is_on_wrist
+            holds = is_in_place and placement.calibration.fits(size)
             self.flags = frozenset({"camera_moved"} if not holds else () if self._moves else {"camera_unchecked"})
             view = replace(view, ground=self._ground_at(grid_size) if holds else None)
         return view

@@ -21,7 +21,7 @@ def engine(
     """Build the TensorRT engines, check them against ONNX Runtime, and cache them."""
     from deploy.assets import STARTER_MODEL
     from deploy.inference.forms import choose_precision
-    from deploy.inference.model_file import read_model
+    from deploy.inference.model_file import CLASSES_OUTPUT, read_model
     from deploy.inference.tensorrt.engines import engine_path, open_engine
     from deploy.inference.tensorrt.libraries import open_gpu
     from deploy.pieces import finder, last_bite
@@ -30,7 +30,9 @@ def engine(
     input_size = model_file.info.resize.input_size(parse_size(size))
     gpu, chosen = open_gpu(), choose_precision(model_file, Backend.TENSORRT, precision)
     for side_px, outputs in (last_bite.NETWORK, finder.NETWORK):
-        open_engine(gpu, model_file, (side_px, side_px), chosen, model_file.offers(*outputs)).close()
+        open_engine(
+            gpu, model_file, (side_px, side_px), chosen, model_file.offers(*outputs) or (CLASSES_OUTPUT,)
+        ).close()
     with closing(open_engine(gpu, model_file, input_size, chosen, model_file.loop_outputs)):
         print(engine_path(gpu, model_file, input_size, chosen, model_file.loop_outputs))
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from deploy.assets import STARTER_MODEL
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
+from deploy.progress import console
 from training.models.catalogue import NetworkSpec, load_network, network_named, network_of
 from training.models.network import Network, WeightsOutOfReach
+from training.models.segnet import LAYOUTS
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,15 @@ class Start:
     network: NetworkSpec
     model: Path | None = None  # to fine-tune
     pretrained: bool = True  # without one: whether the backbone has its ImageNet weights
+    may_go_without: bool = False
 
     def build(self, classes: Sequence[SegmentClass]) -> Network:
         try:
             return load_network(self.model, classes) if self.model else self.network.build(classes, self.pretrained)
         except WeightsOutOfReach as error:
+            if self.may_go_without:
+                console.print(f"{error} Training from random weights instead.", style="yellow")
+                return self.network.build(classes, pretrained=False)
             raise UserError(f"{error} Connect once, or train without them: --start scratch.") from None
 
     def __str__(self) -> str:
@@ -31,8 +37,10 @@ class Start:
 def choose_start(name: str | None, backbone: str | None, start: str | None) -> Start:
     """By default the best that there is for the network: the starter model, a pretrained backbone, or nothing."""
     network = network_named(name or "fpn", backbone)
+    if start is None and network.name in LAYOUTS:  # like the other SegNets, the one on VGG-16 can do without
+        return Start(network, None, network.backbone is not None, may_go_without=True)
     if start is None:
-        start = "starter" if network == network_of(STARTER_MODEL) else "backbone" if network.backbone else "scratch"
+        start = "starter" if network == network_of(STARTER_MODEL) else "backbone"
     if start.casefold() == "backbone" and not network.backbone:
         raise UserError(f"{network.name} has no pretrained backbone. Leave --start out.")
     if start.casefold() in ("backbone", "scratch"):

@@ -70,7 +70,7 @@ class TrainingRun:
 def contour_run(model: Path, pools: Sequence[Pool], steps: int) -> TrainingRun:
     info = read_model(model).info
     start, size = Start(network_of(model), model), (info.resize.width, info.resize.height)
-    return TrainingRun(start, info.classes, pools, size, Schedule(steps, 12, 3e-3), adds_contours=True, crop_px=192)
+    return TrainingRun(start, info.classes, pools, size, Schedule(steps, 12, 2e-3), adds_contours=True, crop_px=192)
 
 
 def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | None = None) -> Path:
@@ -86,7 +86,7 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
     with fabric.rank_zero_first():
         photos.fill(run.examples)
         plain = _crops(run, photos, rule)
-    compositor, shares = getattr(plain, "compositor", None), (0.3, 0.55) if run.adds_contours else (0.3, 0.0)
+    compositor, shares = getattr(plain, "compositor", None), (0.25, 0.65) if run.adds_contours else (0.3, 0.0)
     crops = WithContours(plain, food_table(run.classes), compositor, *shares) if network.further_outputs else plain
     learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
     checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)

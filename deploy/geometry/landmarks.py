@@ -12,6 +12,7 @@ from deploy.arrays import Array, Bgr, Mask
 GREY_SIZE = (288, 192)  # whatever the frame's aspect
 REACH_PX = 4
 MAX_LANDMARKS, MIN_IN_PLACE, MIN_SHARE_IN_PLACE = 80, 4, 0.12  # a tray and a diner hide most of them
+MIN_SHARE_ON_WRIST = 0.7  # the corners of its own gripper stay in place wherever it goes
 MIN_CORNER_STRENGTH = 4e-5  # a straight edge would match anywhere along itself
 SAME_FROM = 0.9
 _OFFSETS = np.arange(-REACH_PX, REACH_PX + 1)
@@ -56,10 +57,11 @@ def find_landmarks(photo: Bgr, movable: Mask) -> list[Landmark]:
 
 
 class MoveDetector:
-    def __init__(self, landmarks: Sequence[Landmark]) -> None:
+    def __init__(self, landmarks: Sequence[Landmark], is_on_wrist: bool = False) -> None:
+        self._least = max(MIN_IN_PLACE, (MIN_SHARE_ON_WRIST if is_on_wrist else MIN_SHARE_IN_PLACE) * len(landmarks))
         self._places = np.array([(landmark.x, landmark.y) for landmark in landmarks])
         self._expected = _unit(np.array([list(bytes.fromhex(landmark.patch)) for landmark in landmarks]))
 
     def is_in_place(self, image: Bgr) -> bool:
         likeness = (_unit(_patches(_grey(image), self._places)) * self._expected).sum(axis=1)
-        return bool((likeness > SAME_FROM).sum() >= max(MIN_IN_PLACE, MIN_SHARE_IN_PLACE * len(likeness)))
+        return bool((likeness > SAME_FROM).sum() >= self._least)

@@ -18,11 +18,11 @@ from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 from deploy.pieces.close_up import CloseUp
 
-INPUT_PX, OUTPUTS = NETWORK = 160, (CLASSES_OUTPUT, BITE_OUTPUT)
+INPUT_PX, OUTPUTS = NETWORK = 160, (BITE_OUTPUT,)
 CELL_PX = 96  # the rest of the input is context
 # A small dish is enlarged. Beyond the upper size a bite is 30 pixels wide, and more would only cost time.
 DISH_PX = (384, 672)
-SEEN_SHARE_OF_BITE = 0.5  # the model outlines less of a small piece than there is
+SEEN_SHARE_OF_BITE = 0.7  # the model may outline less of a small piece than there is
 BITE_FROM = 100  # of 255: a missed bite does more harm than a smear that is taken for one
 CELLS_PER_LOOK = 8
 
@@ -76,7 +76,7 @@ class LastBiteSearch:
     def __init__(self, segmenter: Segmenter, min_bite: float, cells_per_look: float = CELLS_PER_LOOK) -> None:
         self.frame: Bgr = np.zeros((1, 1, 3), np.uint8)
         self._segmenter, self._min_bite, self._cells_per_look = segmenter, min_bite, cells_per_look
-        self._outputs = segmenter.model.offers(*OUTPUTS)
+        self._outputs = segmenter.model.offers(*OUTPUTS) or (CLASSES_OUTPUT,)
         self._outlines: list[Outline] = []
         self._waiting: list[Cell] = []
         self._find: tuple[Cell, Mask, Array] | None = None  # with the bite's place in the cell, and how that looked
@@ -95,11 +95,14 @@ class LastBiteSearch:
         # The model is not asked again while a find lies untouched: in some frame it would miss it.
         if self._find and _lies_as_it_did(*self._find, self.frame):
             return False
+        count = self._cells_per_look
         if self._find or outlines != self._outlines:
+            if self._outlines and not self._find:
+                count = math.inf  # a dish that moves in every view would otherwise never be searched to its end
             cells = [cell for outline in outlines for cell in cells_over(outline, view, self._min_bite)]
             self._outlines, self._find = outlines, None
             self._waiting = [cells[index] for index in np.argsort(contrast_of(cells, view))] if cells else []
-        for _ in range(int(min(self._cells_per_look, len(self._waiting)))):
+        for _ in range(int(min(count, len(self._waiting)))):
             cell = self._waiting.pop()
             if (bite := self.bite_in(cell, view)) is not None:
                 self._find = (cell, bite, cell.close_up.of_frame(self.frame, len(bite))[bite])

@@ -61,7 +61,7 @@ class Camera:
 
     def pixels(self, points_mm):
         points = np.c_[points_mm, np.zeros(len(points_mm))]
-        lens = guessed_lens(self.size, self.field_of_view_deg), np.array([self.k1, 0, 0, 0])
+        lens = guessed_lens(self.size, self.field_of_view_deg), np.array([self.k1, 0, 0, 0], float)
         return cv2.projectPoints(points, cv2.Rodrigues(self._pose[0])[0], self._pose[1], *lens)[0][:, 0]
 
     def view(self, picture):

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from deploy.inference.classes import Role, SegmentClass
 from training.models.fpn import PYRAMID_STRIDES, pyramid_backbone
-from training.models.network import Maps, Network
-from training.models.normalise import fold_into_stem
+from training.models.network import Maps, Network, timm_model
+from training.models.normalise import Normalise, fold_into_stem
 
 CONTEXT_LEVEL, HEAD_CHANNELS = 2, 48
 ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it
@@ -25,9 +25,28 @@ def _separable(channels: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(depthwise, nn.BatchNorm2d(channels), nn.ReLU(), *_pointwise(channels, channels), nn.ReLU())
 
 
-def _later_head(channels_in: int) -> nn.Sequential:
-    layers = (_separable(HEAD_CHANNELS, 3) for _ in range(4))
-    return nn.Sequential(*_pointwise(channels_in, HEAD_CHANNELS), nn.ReLU(), *layers, nn.Conv2d(HEAD_CHANNELS, 1, 1))
+class BiteNetwork(nn.Module):
+    """Food or smear, in a close-up. The trunk has learned to ignore both, so this trains a copy of its first stages."""
+
+    def __init__(self, trunk: nn.Module, name: str) -> None:
+        super().__init__()
+        self.normalise = Normalise()
+        levels = tuple(range(-len(PYRAMID_STRIDES), -1))
+        # This kind of feature reader drops the stages after its last map.
+        self.backbone = timm_model(name, False, features_only=True, feature_cls="getter", out_indices=levels)
+        self.backbone.get_submodule("model").load_state_dict(trunk.state_dict(), strict=False)
+        sources = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
+        self.laterals = nn.ModuleList(_pointwise(channels, HEAD_CHANNELS) for channels in sources)
+        self.merges = nn.ModuleList(_separable(HEAD_CHANNELS, 3) for _ in sources)
+        self.last = nn.Conv2d(HEAD_CHANNELS, 1, 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.backbone(self.normalise(images))
+        merged = self.merges[-1](self.laterals[-1](maps[-1]))
+        for level in reversed(range(len(maps) - 1)):
+            merged = self.merges[level](self.laterals[level](maps[level]) + F.interpolate(merged, scale_factor=2.0))
+        logits: Tensor = self.last(merged)
+        return logits
 
 
 class LightFpn(Network):
@@ -51,6 +70,7 @@ class LightFpn(Network):
             _separable(width, 3 if level < CONTEXT_LEVEL else 5) for level, width in enumerate(widths)
         )
         self.context_channels = widths[CONTEXT_LEVEL]
+        self._backbone_name = backbone
         self.contour_head: nn.Module | None = None
         self.bite_head: nn.Module | None = None
         self._fine_channels = sources[0] + widths[0] + widths[1]
@@ -69,8 +89,9 @@ class LightFpn(Network):
     def add_close_up_heads(self) -> None:
         """They train alone, so that the classes stay just as they are."""
         self.requires_grad_(False)
-        self.contour_head = _later_head(self._fine_channels)
-        self.bite_head = _later_head(self._fine_channels + self.context_channels)
+        entry, layers = _pointwise(self._fine_channels, HEAD_CHANNELS), (_separable(HEAD_CHANNELS, 3) for _ in range(4))
+        self.contour_head = nn.Sequential(*entry, nn.ReLU(), *layers, nn.Conv2d(HEAD_CHANNELS, 1, 1))
+        self.bite_head = BiteNetwork(self.backbone, self._backbone_name)
 
     def train(self, mode: bool = True) -> "LightFpn":
         super().train(mode and self.contour_head is None)
@@ -104,5 +125,5 @@ class LightFpn(Network):
             # The pyramid has learned to smooth over the gaps within a food; the backbone's first map still has them.
             sources = [maps[0], merged[0], F.interpolate(merged[1], scale_factor=2.0)]
             outputs["contour"] = self.contour_head(torch.cat(sources, dim=1))
-            outputs["bite"] = self.bite_head(torch.cat([*sources, F.interpolate(context, scale_factor=4.0)], dim=1))
+            outputs["bite"] = self.bite_head(images)
         return outputs

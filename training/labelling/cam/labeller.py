@@ -51,9 +51,14 @@ class CamLabeller:
     def mask(self, path: Path, method: Method, threshold: float) -> ClassMap:
         photo, labels = read_photo(path), self._tagged.tags[path]
         if not labels:
-            return np.zeros(photo.shape[:2], np.uint8)
+            return np.full(photo.shape[:2], self._tagged.rest, np.uint8)
         scores = with_background(self.walked(path, self.maps(path, method)), threshold)
-        return as_mask(Crf(in_cells(photo)).probabilities(scores), labels, (photo.shape[1], photo.shape[0]), SURE_FROM)
+        return as_mask(
+            Crf(in_cells(photo)).probabilities(scores),
+            [self._tagged.rest, *labels],
+            (photo.shape[1], photo.shape[0]),
+            SURE_FROM,
+        )
 
 
 def in_cells(photo: Bgr) -> Bgr:
@@ -63,7 +68,6 @@ def in_cells(photo: Bgr) -> Bgr:
 
 
 def as_mask(scores: Array, labels: Sequence[int], size: Size, sure_from: float = 0.0) -> ClassMap:
-    """`scores` has the background first."""
     scores = resized(scores, (2 * scores.shape[1], 2 * scores.shape[0]))
-    mask = np.where(scores.max(axis=2) >= sure_from, np.array([0, *labels])[scores.argmax(axis=2)], UNLABELLED)
+    mask = np.where(scores.max(axis=2) >= sure_from, np.array(labels)[scores.argmax(axis=2)], UNLABELLED)
     return cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -22,6 +22,7 @@ RARE_BELOW, COMMON_ABOVE = 5, 0.9  # photos; a share of them
 class TaggedSet:
     classes: list[SegmentClass]
     tags: dict[Path, list[int]]  # class indices by photo; none for a photo without food
+    rest: int = 0  # the mask value of all else: "not food" where the classes include plates and hands
 
 
 def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedSet:
@@ -55,7 +56,7 @@ def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedS
         p: sorted({label_of[n] for n in numbers[p]} & set(range(1, len(classes)))) for p in index.photos if p in numbers
     }
     _say_what_is_hard(classes, tags)
-    return TaggedSet(classes, tags)
+    return TaggedSet(classes, tags, labels[0])
 
 
 def _plain(tag: str) -> str:
