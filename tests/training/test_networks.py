@@ -54,7 +54,7 @@ def small_set(tmp_path):
 def test_contract(name, small_set):
     is_pyramid = bool(NETWORKS[name].widths)
     spec = network_named(name, "resnet18" if name == "fpn-paper" else None)
-    steps, rate = (150, 0.005) if name == "fpn" else (50, 0.002)
+    steps, rate = {"fpn": (150, 0.005), "segnet-vgg16": (200, 0.003)}.get(name, (50, 0.002))
     choices = Choices(
         steps=steps, size=(128, 96) if is_pyramid else (64, 64), batch_size=2, learning_rate=rate, composites=False
     )

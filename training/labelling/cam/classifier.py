@@ -14,7 +14,8 @@ COMPONENTS = 96  # a few hundred photos cannot pin more down
 PATCHES_KEPT, PHOTOS_FOR_BASIS = 2 * MIN_PATCHES, 300
 # A food covers a small part of a tray. Averaged over all patches, tray and table would learn to vote for it too.
 POOLED_SHARE = 0.03
-STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 150, 128, 0.3, 1e-3
+STEPS, BATCH_SIZE, LEARNING_RATE = 150, 128, 0.3
+WEIGHT_DECAY = 0.5  # over the number of photos; with less, a few photos are told apart by their tables
 
 
 class Classifier:
@@ -55,13 +56,15 @@ def _fit(patches: torch.Tensor, present: torch.Tensor, rng: np.random.Generator)
     optimiser = torch.optim.Adam(layer.parameters(), LEARNING_RATE)
     steps = max(STEPS, 10 * len(present) // BATCH_SIZE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    for _ in with_progress(range(steps), "Training the classifier"):
+    for step in with_progress(range(steps), "Training the classifier"):
         batch = torch.from_numpy(rng.permutation(len(present))[:BATCH_SIZE])
         scores = layer(patches[batch].float()).transpose(1, 2)
-        pooled = scores.topk(round(POOLED_SHARE * PATCHES_KEPT), sorted=False).values.mean(dim=2)
+        # From all patches down to the strongest: at first those would be any at all, and would stay so.
+        share = POOLED_SHARE ** min(1, 4 * step / steps)
+        pooled = scores.topk(round(share * PATCHES_KEPT), sorted=False).values.mean(dim=2)
         loss = F.binary_cross_entropy_with_logits(pooled, present[batch], pos_weight=balance)
         optimiser.zero_grad()
-        (loss + WEIGHT_DECAY * layer.weight.square().sum(dim=1).mean()).backward()
+        (loss + WEIGHT_DECAY / len(present) * layer.weight.square().sum(dim=1).mean()).backward()
         optimiser.step()
         schedule.step()
     return np.asarray(layer.weight.detach().numpy().T)
