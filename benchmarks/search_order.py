@@ -32,7 +32,7 @@ from training.active_search import (
 from training.models.catalogue import load_network
 from training.starter.sources import SOURCES
 
-SIDE, BUDGETS, SCORES = 4, [1, 2, 4, 8], Path("runs/search-order.json")
+SIDE, BUDGETS, SCORES = 3, [1, 2, 4], Path("runs/search-order.json")
 VIEWER = Viewer(Segmenter(STARTER_MODEL))
 
 
@@ -106,7 +106,7 @@ def time():
     )
     close_look.frame = image
     works = (
-        lambda: close_look.bite_in(cells[5], view),
+        lambda: close_look.bite_in(cells[4], view),
         lambda: contrast_of(cells, view),
         lambda: VIEWER.segmenter.maps(resized),
     )

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 import socketserver
 import subprocess
 import sys
@@ -59,7 +60,7 @@ def mjpeg_meal(fps):
 
 @contextmanager
 def device(folder, *flags):
-    broker = Mosquitto(folder).start()
+    broker = Mosquitto(folder, "allow_anonymous true", "set_tcp_nodelay true").start()
     with (folder / "readings").open("w") as readings:
         command = [
             *RUN_CAMERA,
@@ -174,6 +175,7 @@ def requests(folder):
                 device(folder, *flags) as (_, broker),
                 closing(Subscriber(broker.port, topic="platewatch/t/reply")) as heard,
             ):
+                heard.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 time.sleep(4)
                 heard.ask("t", id="start", command="start_meal")
                 heard.ask("t", id="baseline", command="measure", **sent[0])

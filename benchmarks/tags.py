@@ -13,7 +13,7 @@ import numpy as np
 from tests.support.running import DATA, platewatch
 from training.datasets.check import read_labelled_set
 from training.datasets.class_list import SOME_FOOD, food_table
-from training.datasets.folder import read_mask
+from training.datasets.folder import read_mask, start_labelled_set
 from training.datasets.split import split_by_meal
 from training.labelling.cam.inference import Method
 from training.labelling.cam.labeller import CamLabeller, as_mask, in_cells
@@ -67,8 +67,8 @@ def segmenters(labelled):
     """The classifier too sees the training photos only."""
     trained, held_out = split_by_meal(labelled, 0.25)
     for name, examples in (("true", trained), ("held-out", held_out)):
+        start_labelled_set(OUT / name, labelled.classes)
         for part, paths in (("images", [e.photo for e in examples]), ("masks", [e.mask for e in examples])):
-            (OUT / name / part).mkdir(parents=True, exist_ok=True)
             for path in paths:
                 shutil.copyfile(path, OUT / name / part / path.name)
     rows = [f"{e.photo.name},{labelled.classes[n].name}" for e in trained for n in tags_of(e, labelled.classes)]

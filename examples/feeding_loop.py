@@ -7,6 +7,7 @@ python examples/feeding_loop.py STATION [--host HOST] [--port PORT]
 import argparse
 import json
 import queue
+import socket
 import threading
 import time
 import uuid
@@ -26,6 +27,7 @@ class Station:
         self.client.on_subscribe = lambda *_: ready.set()
         self.client.on_message = lambda _client, _userdata, message: self._replies.put(json.loads(message.payload))
         self.client.connect(host, port)
+        self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a request may wait 40 ms
         self.client.loop_start()
         ready.wait(ANSWER_WITHIN_S)
 

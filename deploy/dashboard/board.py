@@ -29,7 +29,7 @@ class Board:
     curve: list[tuple[float, float]] = field(default_factory=list)  # of the last meal: seconds since 1970, remaining
     _reading: Reading | None = None
     _shown_s: float = 0.0
-    _meal_id: str | None = None
+    meal_id: str | None = None
 
     def connect(self, name: str, reader: MealReader, inbox: Inbox, state_folder: Path) -> None:
         self.name, self.reader, self.inbox, self.state_folder, self.problem = name, reader, inbox, state_folder, None
@@ -41,8 +41,8 @@ class Board:
             self.frames[reading.state.value] += 1
         if reading.remaining is None:
             return
-        if reading.meal_id != self._meal_id:
-            self._meal_id, self.curve = reading.meal_id, []
+        if reading.meal_id != self.meal_id:
+            self.meal_id, self.curve = reading.meal_id, []
         if not self.curve or self.curve[-1][1] != reading.remaining:
             self.curve = self.curve[:: 1 + (len(self.curve) >= MAX_CURVE_POINTS)]
             self.curve.append((reading.captured_at.timestamp(), reading.remaining))

@@ -1,5 +1,8 @@
 """What the page shows of one station: its picture, and everything else as JSON."""
 
+import time
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -10,8 +13,9 @@ from deploy.dashboard.board import Board
 from deploy.inference.classes import Role
 from deploy.meal.record import State
 from deploy.reports.records import latest_courses
-from deploy.reports.sittings import latest_rows
+from deploy.reports.sittings import Row, latest_rows
 from deploy.reports.wording import FLAGS, STATES, UNSEEN
+from deploy.settings import MAX_STATIONS
 
 PICTURE_PX, JPEG_QUALITY = 640, 70
 RECENT_SITTINGS = 5
@@ -24,14 +28,22 @@ def _colours(board: Board) -> dict[str, str]:
     return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(foods)}
 
 
+@lru_cache(MAX_STATIONS)
+def _recent(folder: Path, station: str, *_read_again_when_changed: object) -> list[Row]:
+    courses = latest_courses(folder, station, 4 * RECENT_SITTINGS)
+    return latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS]
+
+
 def describe(board: Board) -> dict[str, Any]:
     reading, view = board.reading, board.reader.view if board.reader else None
-    courses = latest_courses(board.state_folder, board.name, 4 * RECENT_SITTINGS) if board.state_folder else []
+    since = (board.meal_id, reading and reading.meal_id)
     shown: dict[str, Any] = {
         "name": board.name,
         "words": "Not running",
         "notes": [board.problem] if board.problem else [],
-        "recent": latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS],
+        "recent": _recent(board.state_folder, board.name, since, int(time.monotonic() / 30))
+        if board.state_folder
+        else [],
     }
     if reading is None:
         return shown
@@ -63,8 +75,10 @@ def picture(board: Board) -> bytes | None:
         tinted, outlines = shown.copy(), []
         for name, colour in _colours(board).items():
             if (mask := view.labels == view.roles.names.index(name)).any():
-                smooth = cv2.resize(mask * np.uint8(255), size.tolist()) > 127
-                found = cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+                smooth = cv2.resize(mask * np.uint8(255), (size // 2).tolist()) > 127
+                found = [
+                    2 * c for c in cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+                ]
                 outlines.append((found, tuple(bytes.fromhex(colour[1:])[::-1])))
                 cv2.fillPoly(tinted, *outlines[-1])
         shown = cv2.addWeighted(shown, 0.6, tinted, 0.4, 0)

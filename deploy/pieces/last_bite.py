@@ -19,12 +19,12 @@ from deploy.meal.view import View
 from deploy.pieces.close_up import CloseUp
 
 INPUT_PX, OUTPUTS = NETWORK = 160, (BITE_OUTPUT,)
-CELL_PX = 96  # the rest of the input is context
+CELL_PX = 128  # the rest of the input is context
 # A small dish is enlarged. Beyond the upper size a bite is 30 pixels wide, and more would only cost time.
-DISH_PX = (384, 672)
+DISH_PX = (384, 640)
 SEEN_SHARE_OF_BITE = 0.7  # the model may outline less of a small piece than there is
 BITE_FROM = 100  # of 255: a missed bite does more harm than a smear that is taken for one
-CELLS_PER_LOOK = 8
+CELLS_PER_LOOK = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Cell:
 
 def cells_over(outline: Outline, view: View, min_bite: float) -> Iterator[Cell]:
     dish = CloseUp.around(outline.mask, view)
-    count = math.ceil(min(max(dish.side, DISH_PX[0]), DISH_PX[1]) / CELL_PX - 0.25)
+    count = math.ceil(min(max(dish.side, DISH_PX[0]), DISH_PX[1]) / CELL_PX - 0.4)
     step = dish.side / count
     side, region = (
         step * INPUT_PX / CELL_PX,
