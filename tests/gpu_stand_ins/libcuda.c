@@ -8,7 +8,8 @@ enum { OK = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_CONTEXT = 201 };
 static __thread void *stack[16];
 static __thread int depth;
 static int primary, retained, live_buffers, allocations;
-static struct { void *to; const void *from; size_t bytes; } pending;
+static struct { void *to; const void *from; size_t bytes; } pending[8];
+static int pending_count;
 
 static int fails(const char *step) { const char *chosen = getenv("STAND_IN_FAILS"); return chosen && !strcmp(chosen, step); }
 #define NEEDS_CONTEXT if (!depth) return INVALID_CONTEXT
@@ -43,13 +44,13 @@ int cuMemFreeHost(void *address) { return release(address); }
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) { NEEDS_CONTEXT; memcpy(to, from, bytes); return OK; }
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
     NEEDS_CONTEXT;
-    pending.to = to, pending.from = from, pending.bytes = bytes;
+    pending[pending_count].to = to, pending[pending_count].from = from, pending[pending_count++].bytes = bytes;
     return OK;
 }
 int cuStreamSynchronize(void *stream) {
     NEEDS_CONTEXT;
-    if (pending.bytes) memcpy(pending.to, pending.from, pending.bytes);
-    pending.bytes = 0;
+    for (int i = 0; i < pending_count; i++) memcpy(pending[i].to, pending[i].from, pending[i].bytes);
+    pending_count = 0;
     return OK;
 }
 

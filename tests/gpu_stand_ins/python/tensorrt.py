@@ -123,14 +123,22 @@ class Runtime:
         return ICudaEngine(serialized_engine[len(_STAMP) :]) if usable else None
 
 
+def _outputs(session, image):
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, {"image": image}), strict=True))
+
+
 class ICudaEngine:
     def __init__(self, graph):
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options)
+        # TensorRT quantises only where the graph says so.
+        self._session = onnxruntime.InferenceSession(graph, options, disabled_optimizers=["WeightBiasQuantization"])
         described = onnx.shape_inference.infer_shapes(onnx.load_model_from_string(graph)).graph.input[0]
         image = np.zeros([side.dim_value for side in described.type.tensor_type.shape.dim], np.uint8)
-        self._shapes = {"image": image.shape, "classes": self._session.run(None, {"image": image})[0].shape}
+        self._shapes = {
+            name: tensor.shape for name, tensor in ({"image": image} | _outputs(self._session, image)).items()
+        }
 
     def get_tensor_shape(self, name, /):
         return self._shapes[name]
@@ -155,6 +163,6 @@ class IExecutionContext:
     def execute_async_v3(self, stream_handle, /):
         _require_context()
         assert stream_handle, "the default stream is not allowed"
-        classes = self._engine._session.run(None, {"image": self._tensors["image"]})[0]
-        self._tensors["classes"][:] = 0 if _fails("wrong_masks") else classes
+        for name, result in _outputs(self._engine._session, self._tensors["image"]).items():
+            self._tensors[name][:] = 0 if _fails("wrong_masks") else result
         return not _fails("execute")
