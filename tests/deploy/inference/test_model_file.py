@@ -28,7 +28,7 @@ def test_starter_model_is_small_and_names_no_machine():
 
 def test_unused_outputs_are_pruned():
     model = read_model(STARTER_MODEL)
-    assert [output.name for output in model.proto.graph.output] == ["classes", "confidence"]
+    assert [output.name for output in model.proto.graph.output] == ["classes", "confidence", "contour", "bite", "mass"]
     assert "Softmax" not in {node.op_type for node in model.graph_for((64, 64)).graph.node}
 
 
