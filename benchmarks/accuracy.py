@@ -22,7 +22,7 @@ from deploy.viewer import Viewer
 from tests.support.real_photos import IS_FOOD, food_px, photos
 from tests.support.running import platewatch
 from training.datasets.folder import read_mask
-from training.evaluation import evaluate_model
+from training.scoring.evaluation import evaluate_model
 from training.starter.sources import SOURCES
 
 LIGHTS_BGR = {"a quarter of the light": (0.25, 0.25, 0.25), "warm": (0.6, 0.9, 1.15), "cold": (1.15, 0.9, 0.6)}
@@ -68,7 +68,8 @@ def dish_iou(viewer, path):
 
 
 def main(model, data):
-    viewer, table = Viewer(segmenter := Segmenter(model), basis=BasisChoice.AREA), Table("Measure", "Result")
+    viewer = Viewer(segmenter := Segmenter(model), basis=BasisChoice.AREA)
+    table = Table("Measure", "Result")
     table.title = f"{model.name}: {segmenter.description}"
     for name in ("padova", "unimib"):
         scores = evaluate_model(model, data / "eval" / name).scores()
@@ -88,7 +89,8 @@ def main(model, data):
         "padova: share left, points off",
         "{:.1f} by area, {:.1f} by compare".format(*share_left_errors(model, data, viewer)),
     )
-    empty, full = SOURCES["empty-plates"].held_back(data), plates_with_food(data)
+    empty = SOURCES["empty-plates"].held_back(data)
+    full = plates_with_food(data)
     table.add_row("empty plates with no food found", f"{sum(not finds_food(viewer, p) for p in empty)} of {len(empty)}")
     missed = [path.name for path in full if not finds_food(viewer, path)]
     table.add_row("plates with food where none is found", f"{len(missed)} of {len(full)} {' '.join(missed)}")

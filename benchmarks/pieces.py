@@ -49,14 +49,14 @@ def emprise():
 
 def touching(count=150):
     rng, roles = np.random.default_rng(0), Roles(SEGMENTER.classes)
-    compositor, best = Compositor(CutOuts(unseen_foods(DATA)), STARTER_CLASSES, 19), {"components": [], "contours": []}
+    compositor = Compositor(CutOuts(unseen_foods(DATA)), STARTER_CLASSES, 19)
+    best = {"components": [], "contours": []}
     for _ in range(count):
         canvas, numbers = touching_scene(rng, compositor, (finder.INPUT_PX,) * 2)
-        maps, numbers = SEGMENTER.maps(canvas.image, finder.OUTPUTS), numbers[2::4, 2::4]
-        min_px, food = (
-            MealRules.min_bite * np.pi * (finder.MAP_PX / finder.MARGIN / 2) ** 2,
-            roles.mask(maps[CLASSES_OUTPUT], Role.FOOD),
-        )
+        maps = SEGMENTER.maps(canvas.image, finder.OUTPUTS)
+        numbers = numbers[2::4, 2::4]
+        min_px = MealRules.min_bite * np.pi * (finder.MAP_PX / finder.MARGIN / 2) ** 2
+        food = roles.mask(maps[CLASSES_OUTPUT], Role.FOOD)
         true = [numbers == number for number in np.unique(numbers) if 0 < number < HEAP]
         true = [piece for piece in true if piece.sum() >= min_px and numbers[grown(piece, 1) & ~piece].any()]
         for name, contours in zip(best, (None, maps[CONTOUR_OUTPUT]), strict=True):
@@ -78,11 +78,9 @@ def states_after(served, image):
 
 
 def last_bite(bites_per_plate=4):
-    rng, viewer, foods = (
-        np.random.default_rng(0),
-        Viewer(SEGMENTER),
-        [f for group in unseen_foods(DATA).values() for f in group],
-    )
+    rng = np.random.default_rng(0)
+    viewer = Viewer(SEGMENTER)
+    foods = [f for group in unseen_foods(DATA).values() for f in group]
     paths = SOURCES["empty-plates"].held_back(DATA)
     plates = [plate for path in paths if (plate := EmptyPlate.of(path, viewer))]
     bare, bitten = Counter(), Counter()

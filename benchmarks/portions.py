@@ -76,7 +76,8 @@ def main():
 
     weighed = read_weights(FOLDER / "ingredients.csv", FOLDER / "images")
     results = [compare(photo.stem, photo.stem) for photo in weighed]
-    grams, found = np.array([plate.grams for plate in weighed.values()]), [result.served_grams for result in results]
+    grams = np.array([plate.grams for plate in weighed.values()])
+    found = [result.served_grams for result in results]
     estimates = np.array([each.estimate if each else 0 for each in found])
     areas = np.array([result.area_cm2 or 0 for result in results]) * np.median([d.grams / d.area_cm2 for d in dishes])
     print(

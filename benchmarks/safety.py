@@ -45,7 +45,9 @@ def trial(see, tray, changed, rng):
 
 
 def main(data, every=4):
-    see, covers, rng = starter_eyes(), Covers(data), np.random.default_rng(0)
+    see = starter_eyes()
+    covers = Covers(data)
+    rng = np.random.default_rng(0)
     trays = [c for name, c in photos(data, "padova").items() if "before" in name]
     trays += list(photos(data, "unimib").values())[::every]
     changes = {kind: lambda c, kind=kind: covers.over(c, kind, rng) for kind in Covers.KINDS} | MUST_OBSCURE

@@ -32,7 +32,9 @@ from training.active_search import (
 from training.models.catalogue import load_network
 from training.starter.sources import SOURCES
 
-SIDE, BUDGETS, SCORES = 3, [1, 2, 4], Path("runs/search-order.json")
+SIDE = 3
+BUDGETS = [1, 2, 4]
+SCORES = Path("runs/search-order.json")
 VIEWER = Viewer(Segmenter(STARTER_MODEL))
 
 
@@ -53,10 +55,8 @@ def grids_of(paths, foods, repeats, rng):
             if not dish or round(dish.side / cells[0].inner.side) != SIDE:
                 continue
             detail = network(torch.from_numpy(VIEWER.segmenter.resize(image))[None])["detail"][0]
-            features, (targets, valid) = (
-                torch.zeros(2 * len(detail) + 1, SIDE, SIDE),
-                torch.zeros(2, SIDE, SIDE, dtype=bool),
-            )
+            features = torch.zeros(2 * len(detail) + 1, SIDE, SIDE)
+            targets, valid = torch.zeros(2, SIDE, SIDE, dtype=bool)
             for cell, contrast in zip(cells, contrast_of(cells, view), strict=True):
                 corner = np.array([cell.inner.left, cell.inner.top])
                 column, row = np.rint((corner - (dish.left, dish.top)) / cell.inner.side).astype(int)
@@ -74,10 +74,8 @@ def score():
     torch.manual_seed(0)
     rng, plates = np.random.default_rng(0), SOURCES["empty-plates"]
     foods = [food for group in unseen_foods(DATA).values() for food in group]
-    training, test = (
-        grids_of(plates.photos(DATA), foods[::2], 2, rng),
-        grids_of(plates.held_back(DATA), foods[1::2], 5, rng),
-    )
+    training = grids_of(plates.photos(DATA), foods[::2], 2, rng)
+    test = grids_of(plates.held_back(DATA), foods[1::2], 5, rng)
     scorers = {
         "random": at_random,
         "contrast": lambda features, *_: features[:, -1],
@@ -99,11 +97,9 @@ def score():
 def time():
     """A learned order needs the network's features, and so one more pass over the frame."""
     image = EmptyPlate.of(SOURCES["empty-plates"].held_back(DATA)[0], VIEWER).frame()[0]
-    (view, _, cells), close_look, resized = (
-        cells_in(image),
-        LastBiteSearch(VIEWER.segmenter, MealRules.min_bite),
-        VIEWER.segmenter.resize(image),
-    )
+    view, _, cells = cells_in(image)
+    close_look = LastBiteSearch(VIEWER.segmenter, MealRules.min_bite)
+    resized = VIEWER.segmenter.resize(image)
     close_look.frame = image
     works = (
         lambda: close_look.bite_in(cells[4], view),

@@ -82,7 +82,9 @@ def device(folder, *flags):
 
 def watch(process, folder, each_half_second=lambda: None):
     """Cores used, and frames a second by station."""
-    offset, before_s, started_s = (folder / "readings").stat().st_size, sum(process.cpu_times()[:2]), time.monotonic()
+    offset = (folder / "readings").stat().st_size
+    before_s = sum(process.cpu_times()[:2])
+    started_s = time.monotonic()
     for step in range(2 * MEASURED_S):
         each_half_second()
         time.sleep(max(0, started_s + (step + 1) / 2 - time.monotonic()))
@@ -106,7 +108,8 @@ def cameras(folder):
 
 def dashboard(folder):
     """The page's own requests, without a browser, which would take the cores from the station."""
-    port, opener = free_port(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    port = free_port()
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def page():
         for path in ("stations", "stations/0/view.jpg"):
@@ -128,7 +131,9 @@ def dashboard(folder):
 
 
 def report(folder):
-    first, courses, uptime = datetime(2026, 1, 1, tzinfo=timezone.utc), [], []
+    first = datetime(2026, 1, 1, tzinfo=timezone.utc)
+    courses = []
+    uptime = []
     foods = {
         name: {"remaining": 0.25, "area_px": 100, "served_px": 400} for name in ("protein", "vegetables", "grains")
     }

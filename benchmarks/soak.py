@@ -50,7 +50,9 @@ def scenes(rng):
 
 
 def main(count, folder):
-    rng, broker, memory_mb = np.random.default_rng(0), Mosquitto(folder).start(), []
+    rng = np.random.default_rng(0)
+    broker = Mosquitto(folder).start()
+    memory_mb = []
 
     def frames(prepare):
         images = (image for image, seconds in scenes(rng) for _ in range(int(seconds * FPS)))

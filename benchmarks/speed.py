@@ -64,7 +64,8 @@ def meal_at_30_fps():
 def cpu_over_a_meal(skips):
     """CPU milliseconds a frame, over all threads, and the reading before each bite."""
     with closing(Segmenter(STARTER_MODEL, Backend.AUTO)) as segmenter:
-        prepare, reader = Preparer(segmenter.resize, skips), MealReader(Viewer(segmenter), MealRules(), None, skips)
+        prepare = Preparer(segmenter.resize, skips)
+        reader = MealReader(Viewer(segmenter), MealRules(), None, skips)
         cpu_s, values = [], []
         for index, image in enumerate(meal_at_30_fps()):
             start_s = time.process_time()
@@ -108,7 +109,9 @@ def start_s():
 
 
 def decode_ms():
-    video, started_s, count = cv2.VideoCapture(str(DEMO_VIDEO)), time.perf_counter(), 0
+    video = cv2.VideoCapture(str(DEMO_VIDEO))
+    started_s = time.perf_counter()
+    count = 0
     while video.read()[0]:
         count += 1
     return 1000 * (time.perf_counter() - started_s) / count
@@ -138,7 +141,8 @@ def main(peer_python):
     rounds = [(bench()["median_ms"], peer(peer_python, *fastest, ours["input_size"])) for _ in range(3)]
     ours_ms, peer_ms = np.median([(ms, other["median_ms"]) for ms, other in rounds], axis=0)
     peer_cpu_ms = np.median([other["cpu_ms"] for _, other in rounds])
-    (cpu_ms, values), (every_cpu_ms, every_values) = cpu_over_a_meal(True), cpu_over_a_meal(False)
+    cpu_ms, values = cpu_over_a_meal(True)
+    every_cpu_ms, every_values = cpu_over_a_meal(False)
 
     table = Table(
         "Measure", "Result", title=f"{platform.machine()}, {ours['backend']} {ours['precision']}, {ours['input_size']}"

@@ -19,7 +19,7 @@ from training.labelling.cam.inference import Method
 from training.labelling.cam.labeller import CamLabeller, as_mask, in_cells
 from training.labelling.cam.refinement import Crf, with_background
 from training.labelling.cam.tags import TaggedSet
-from training.scores import Confusion
+from training.scoring.scores import Confusion
 
 OUT, UNIMIB = Path("runs/tags"), DATA / "eval" / "unimib"
 METHODS = {"CAM": (False, False), "split": (True, False), "iterate": (False, True), "both": (True, True)}
@@ -45,7 +45,8 @@ def masks(labelled):
     labeller, totals = CamLabeller(tagged), {}
     for example in labelled.examples:
         (photo, truth), labels = example.read(), tagged.tags[example.photo]
-        truth, crf = np.ascontiguousarray(truth[::2, ::2]), Crf(in_cells(photo))
+        truth = np.ascontiguousarray(truth[::2, ::2])
+        crf = Crf(in_cells(photo))
         for name, method in METHODS.items() if labels else ():
             maps = labeller.maps(example.photo, Method(*method))
             walked = labeller.walked(example.photo, maps)

@@ -48,7 +48,8 @@ def find_board(photo: Bgr, square_mm: float) -> BoardView | None:
         return None
     # Refined here, since OpenCV's versions differ by half a pixel in where they put these corners.
     reach_px = max(2, round(np.sqrt(cv2.contourArea(cv2.convexHull(corners)) / len(ids)) / 10))
-    grey, until = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY), (cv2.TERM_CRITERIA_COUNT, 20, 0.0)
+    grey = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)
+    until = (cv2.TERM_CRITERIA_COUNT, 20, 0.0)
     corners = cv2.cornerSubPix(grey, corners.reshape(-1, 1, 2), (reach_px, reach_px), (-1, -1), until)
     return BoardView(np.asarray(board.getChessboardCorners())[ids.ravel().astype(int)], corners.reshape(-1, 2))
 

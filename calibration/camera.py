@@ -9,7 +9,7 @@ import numpy as np
 from calibration.board import MAX_VIEWS, SQUARES, calibrate_from_board, find_board
 from calibration.frames import sample_frames
 from calibration.round_plate import calibrate_from_plate, find_rim
-from deploy.arrays import Array, Bgr, Mask
+from deploy.arrays import Array, Bgr, Mask, size_of
 from deploy.errors import UserError
 from deploy.geometry.camera_file import CameraCalibration, read_calibration
 from deploy.geometry.landmarks import find_landmarks
@@ -29,12 +29,8 @@ def photos_from(sources: Sequence[str], count: int) -> Iterator[tuple[str, Bgr]]
         if path.is_dir() or (path.suffix.lower() in PHOTO_SUFFIXES and "://" not in source):
             yield from ((str(photo), read_photo(photo)) for photo in (list_photos(path) if path.is_dir() else [path]))
         else:
-            yield from (
-                (f"frame {n}", frame)
-                for n, frame in enumerate(
-                    sample_frames(source, count, "Move the board about" if count > 1 else "Looking")
-                )
-            )
+            frames = sample_frames(source, count, "Move the board about" if count > 1 else "Looking")
+            yield from ((f"frame {number}", frame) for number, frame in enumerate(frames))
 
 
 def by_board(sources: Sequence[str], square_mm: float, out: Path) -> CameraCalibration:
@@ -52,11 +48,12 @@ def by_board(sources: Sequence[str], square_mm: float, out: Path) -> CameraCalib
                 f"The board is not clear in {name}. In the first view it must lie flat where the plate goes."
             )
     assert first is not None
-    calibration = calibrate_from_board(views[:: -(-len(views) // (2 * MAX_VIEWS))], (first.shape[1], first.shape[0]))
+    calibration = calibrate_from_board(views[:: -(-len(views) // (2 * MAX_VIEWS))], size_of(first))
     x_mm, y_mm, _ = calibration.on_grid((160, 120))
-    on_sheet = (np.abs(x_mm / square_mm - SQUARES[0] / 2) < SQUARES[0] / 2 + 1.3) & (
-        np.abs(y_mm / square_mm - SQUARES[1] / 2) < SQUARES[1] / 2 + 1
+    across, down = (
+        np.abs(mm / square_mm - count / 2) - count / 2 for mm, count in zip((x_mm, y_mm), SQUARES, strict=True)
     )
+    on_sheet = (across < 1.3) & (down < 1)  # in squares beyond the board, for the page's margins
     return _finished(calibration, first, on_sheet, views[0].in_image_px, out)
 
 
@@ -96,7 +93,7 @@ def _finished(
 
 def _picture(calibration: CameraCalibration, photo: Bgr, found_px: Array) -> Bgr:
     picture = fit_within(photo, PICTURE_PX).copy()
-    size = (picture.shape[1], picture.shape[0])
+    size = size_of(picture)
     x_mm, y_mm, area_cm2 = calibration.on_grid(size)
     squares = (np.floor(x_mm / GRID_MM) + 1000 * np.floor(y_mm / GRID_MM)).astype(np.float32)
     is_near = area_cm2 < 8 * area_cm2[size[1] // 2, size[0] // 2]  # towards the horizon the lines would merge

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from calibration.mass_output import DENSITIES, FeatureReader, MassLayer
-from deploy.arrays import Array, Bgr
+from deploy.arrays import Array, Bgr, size_of
 from deploy.inference.classes import Role, role_table
-from deploy.inference.model_file import GramsInterval, ModelFile
+from deploy.inference.mass import GramsInterval
+from deploy.inference.model_file import ModelFile
 
 ZOOMS = (1.0, 0.75, 0.5)  # so that the layer does not depend on how much of the frame a plate fills
 FOLDS, ROUNDS = 5, 8
@@ -40,7 +41,8 @@ class Plate:
 
 class PlateReader:
     def __init__(self, model: ModelFile) -> None:
-        self._rule, self._is_food = model.info.resize, role_table(model.info.classes, Role.FOOD)
+        self._rule = model.info.resize
+        self._is_food = role_table(model.info.classes, Role.FOOD)
         self._reader = lru_cache(4 * len(ZOOMS))(partial(FeatureReader, model))
 
     def read(self, photo: Bgr, table_cm2: Array, grams: float, meal: object) -> Plate:
@@ -48,10 +50,10 @@ class PlateReader:
         all_features, all_areas = [], []
         for zoom in ZOOMS:
             rule = self._rule.model_copy(update={"width": round(self._rule.width * zoom**2)})
-            size = rule.input_size((photo.shape[1], photo.shape[0]))
+            size = rule.input_size(size_of(photo))
             classes, features = self._reader(size).read(cv2.resize(photo, size, interpolation=cv2.INTER_AREA))
             food_cm2 = cv2.resize(table_cm2, classes.shape[::-1]) * self._is_food[classes] * table_cm2.size
-            areas = cv2.resize(food_cm2, features.shape[1::-1], interpolation=cv2.INTER_AREA) / features[..., 0].size
+            areas = cv2.resize(food_cm2, size_of(features), interpolation=cv2.INTER_AREA) / features[..., 0].size
             all_features.append(features[areas > 0])
             all_areas.append(areas[areas > 0])
         return Plate(all_features, all_areas, grams, meal)
@@ -101,5 +103,6 @@ def interval_from(grams: Array, estimates: Array) -> GramsInterval:
     """Conformal: by the rank of the cross-validated misses. Few plates can only promise a lower coverage."""
     misses = np.sort(np.abs(np.log(grams / estimates)))
     rank = min(math.ceil(COVERAGE * (len(misses) + 1)), len(misses))
-    factor, coverage = math.exp(misses[rank - 1]), min(COVERAGE, math.floor(100 * rank / (len(misses) + 1)) / 100)
+    factor = math.exp(misses[rank - 1])
+    coverage = min(COVERAGE, math.floor(100 * rank / (len(misses) + 1)) / 100)
     return GramsInterval(low=1 / factor, high=factor, coverage=coverage)

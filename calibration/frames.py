@@ -1,7 +1,6 @@
 """A spread of frames from a folder, a video or a camera."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from deploy.errors import UserError
 from deploy.photos import list_photos, read_photo
 from deploy.pictures import fit_within
 from deploy.progress import with_progress
-
-Item = TypeVar("Item")
+from deploy.sampling import spread
 
 LIVE_INTERVAL_S = 0.5
 KEPT_PX = 1280
@@ -21,7 +19,7 @@ KEPT_PX = 1280
 def sample_frames(source: str, count: int, prompt: str = "Serve and eat a meal in view") -> list[Bgr]:
     if Path(source).is_dir():
         folder = Path(source) / "images" if (Path(source) / "images").is_dir() else Path(source)
-        photos = _spread(list_photos(folder), count)
+        photos = spread(list_photos(folder), count)
         return [fit_within(read_photo(photo), KEPT_PX) for photo in with_progress(photos, "Reading photos")]
     kept: list[Bgr] = []
     with open_source(source, fps=10, realtime=False) as opened:
@@ -37,8 +35,4 @@ def sample_frames(source: str, count: int, prompt: str = "Serve and eat a meal i
             if len(kept) == 2 * count:  # a recording's length is not known, so the spacing widens as it goes on
                 kept, interval_s = kept[::2], frame.time_s / count
             next_s = frame.time_s + (LIVE_INTERVAL_S if is_live else interval_s)
-    return _spread(kept, count)
-
-
-def _spread(items: list[Item], count: int) -> list[Item]:
-    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
+    return spread(kept, count)

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from calibration.model_copy import require_room_for, write_calibrated
-from deploy.arrays import Bgr, ClassMap, Size
+from deploy.arrays import Bgr, ClassMap, Size, size_of
 from deploy.errors import UserError
 from deploy.inference.backend import Backend
 from deploy.inference.classes import Role, role_table
@@ -58,7 +58,7 @@ def calibrate(model: ModelFile, frames: Sequence[Bgr]) -> tuple[ModelFile, dict[
         raise UserError(
             f"Calibration needs at least {MIN_FRAMES} frames, and got {len(frames)}. Give it a few hundred."
         )
-    size: Size = model.info.resize.input_size((frames[0].shape[1], frames[0].shape[0]))
+    size: Size = model.info.resize.input_size(size_of(frames[0]))
     images = [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
     graph = model.graph_for(size)
     check = _Check(model, graph, images[1::2])
@@ -71,9 +71,8 @@ def calibrate(model: ModelFile, frames: Sequence[Bgr]) -> tuple[ModelFile, dict[
             f"INT8 is too far from the float model (food IoU {best.food_iou:.3f}, same class {best.same_class:.1%}), "
             "so nothing was written. Use frames like those the station will see, or stay with float."
         )
-    return replace(
-        model, info=model.info.model_copy(update={"int8_ranges": ranges, "int8_float_layers": layers})
-    ), agreements
+    info = model.info.model_copy(update={"int8_ranges": ranges, "int8_float_layers": layers})
+    return replace(model, info=info), agreements
 
 
 def _ranges(graph: onnx.ModelProto, images: Sequence[Bgr]) -> Ranges:
@@ -83,7 +82,8 @@ def _ranges(graph: onnx.ModelProto, images: Sequence[Bgr]) -> Ranges:
     probed.graph.output.extend(
         value for value in inferred if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
     )
-    names, session = [value.name for value in probed.graph.output[1:]], open_session(probed)
+    names = [value.name for value in probed.graph.output[1:]]
+    session = open_session(probed)
     ends = defaultdict(list)
     for image in with_progress(images, "Measuring ranges"):
         for name, tensor in zip(names, session.run(names, {INPUT_NAME: image[None]}), strict=True):

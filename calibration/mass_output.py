@@ -11,14 +11,8 @@ from onnx.utils import Extractor
 from deploy.arrays import Array, Bgr, ClassMap, Size
 from deploy.errors import UserError
 from deploy.inference.graph_editor import Step, chain
-from deploy.inference.model_file import (
-    CLASSES_OUTPUT,
-    GRAMS_PER_CM2_PER_LEVEL,
-    INPUT_NAME,
-    MASS_OUTPUT,
-    GramsInterval,
-    ModelFile,
-)
+from deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
+from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, MASS_OUTPUT, ModelFile
 from deploy.inference.onnx_runtime import open_session
 
 STRIDE = 16

@@ -11,11 +11,12 @@ from calibration.densities import FOLDS, Plate, PlateReader, cross_validated, fi
 from calibration.mass_output import MassLayer, stored_layer, with_mass
 from calibration.model_copy import require_room_for, write_calibrated
 from calibration.weights_file import read_weights
-from deploy.arrays import Array, Bgr
+from deploy.arrays import Array, Bgr, size_of
 from deploy.errors import UserError
 from deploy.geometry.camera_file import CameraCalibration
 from deploy.geometry.landmarks import MoveDetector
-from deploy.inference.model_file import GramsInterval, read_model
+from deploy.inference.mass import GramsInterval
+from deploy.inference.model_file import read_model
 from deploy.meal.outlines import find_outlines
 from deploy.photos import read_photo
 from deploy.pictures import fit_within
@@ -41,13 +42,11 @@ class Result:
 
 
 def scale_by_calibration(calibration: CameraCalibration) -> Scale:
-    moves, table_cm2 = (
-        MoveDetector(calibration.landmarks) if calibration.landmarks else None,
-        calibration.on_grid((64, 48))[2],
-    )
+    moves = MoveDetector(calibration.landmarks) if calibration.landmarks else None
+    table_cm2 = calibration.on_grid((64, 48))[2]
 
     def scale(photo: Bgr) -> Array:
-        calibration.require_fit((photo.shape[1], photo.shape[0]))
+        calibration.require_fit(size_of(photo))
         if moves and not moves.is_in_place(fit_within(photo, 640)):
             raise UserError("it was not taken from where the camera was calibrated")
         return table_cm2
@@ -70,7 +69,9 @@ def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Sca
     """With no scale the camera is taken to be fixed. That tells foods apart, but not how many grams lie on a cm²."""
     model = read_model(model_path)
     require_room_for(model, out)
-    reader, start, plates = PlateReader(model), stored_layer(model), []
+    reader = PlateReader(model)
+    start = stored_layer(model)
+    plates = []
     for path, weighed in with_progress(read_weights(weights, images).items(), "Reading photos"):
         photo = read_photo(path, 1280)
         try:
@@ -83,7 +84,8 @@ def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Sca
     if len(plates) < MIN_PLATES or len({plate.meal for plate in plates}) < FOLDS:
         raise UserError(f"It takes {MIN_PLATES} weighed photos of {FOLDS} meals or more; {len(plates)} could be used.")
     plates = plates if scale else _at_likely_scale(plates, start)
-    grams, (estimates, by_area) = np.array([plate.grams for plate in plates]), cross_validated(plates, start)
+    grams = np.array([plate.grams for plate in plates])
+    estimates, by_area = cross_validated(plates, start)
     interval = interval_from(grams, estimates) if scale else model.info.grams_interval
     write_calibrated(with_mass(model, fit_layer(plates, start), interval), out)
     before = relative_error(grams, np.array([plate.estimate(start) for plate in plates])) if start else None
@@ -100,7 +102,8 @@ def _at_likely_scale(plates: list[Plate], start: MassLayer | None) -> list[Plate
 
 def _plot(path: Path, grams: Array, estimates: Array, by_area: Array) -> None:
     figure = Figure((5.5, 5.5), layout="constrained")
-    axes, most = figure.subplots(), 1.05 * max(grams.max(), estimates.max())
+    axes = figure.subplots()
+    most = 1.05 * max(grams.max(), estimates.max())
     axes.axline((0, 0), slope=1, color="#888", linewidth=1)
     axes.scatter(
         grams, by_area, marker="x", color="#e69f00", label=f"by area alone: {relative_error(grams, by_area):.0%} off"

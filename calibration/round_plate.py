@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from calibration.board import guessed_lens
-from deploy.arrays import Array, Bgr
+from deploy.arrays import Array, Bgr, size_of
 from deploy.errors import UserError
 from deploy.geometry.camera_file import CameraCalibration
 from deploy.meal.outlines import find_outlines
@@ -47,7 +47,8 @@ def _axes(points: Array) -> tuple[Array, Array]:
 
 
 def _ellipse(points: Array) -> tuple[Array, Array]:
-    turns, (centre, axes) = np.linspace(0, 2 * np.pi, RAYS, endpoint=False), _axes(points)
+    turns = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
+    centre, axes = _axes(points)
     return centre, np.c_[np.cos(turns), np.sin(turns)] @ axes.T
 
 
@@ -58,12 +59,14 @@ def _misses(points: Array) -> Array:
 
 def calibrate_from_plate(photo: Bgr, rim: Array, plate_mm: float, field_of_view_deg: float) -> CameraCalibration:
     """The origin is the plate's centre, with x to the image's right. The lens is taken to have no distortion."""
-    size = (photo.shape[1], photo.shape[0])
-    lens, (centre, axes) = guessed_lens(size, field_of_view_deg), _axes(rim)
+    size = size_of(photo)
+    lens = guessed_lens(size, field_of_view_deg)
+    centre, axes = _axes(rim)
     to_circle = np.linalg.inv(np.vstack([np.c_[axes, centre], [0, 0, 1]])) @ lens
     # The rays through the rim make a cone, and two planes cut that in a circle.
     (low, middle, high), directions = np.linalg.eigh(to_circle.T @ np.diag([1, 1, -1]) @ to_circle)
-    along, across = np.sqrt((middle - low) / (high - low)), np.sqrt((high - middle) / (high - low))
+    along = np.sqrt((middle - low) / (high - low))
+    across = np.sqrt((high - middle) / (high - low))
     normals = [along * directions[:, 0] + side * across * directions[:, 2] for side in (1, -1)]
     # An upright camera has the far side of the table at the top, and is not tilted sideways.
     normal = max((n * np.sign(n[2]) for n in normals), key=lambda n: n[1] - abs(n[0]))

@@ -28,7 +28,9 @@ class Weighed:
 
 def read_weights(path: Path, images: Path) -> dict[Path, Weighed]:
     """The rows of one photo are added up."""
-    index, weighed, problems = PhotoIndex(list_photos(images)), dict[Path, Weighed](), []
+    index = PhotoIndex(list_photos(images))
+    weighed = dict[Path, Weighed]()
+    problems = []
     for row in read_table(path, COLUMNS, optional=["food", "meal"]):
         try:
             if {row["image"].casefold(), row["food"].casefold()} & TOTAL_ROWS:

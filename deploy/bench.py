@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from deploy.arrays import Bgr, Size
-from deploy.assets import demo_frames
+from deploy.cameras.demo import demo_frames
 from deploy.cameras.frame import Frame
 from deploy.clock import Clock
 from deploy.inference.segmenter import Segmenter
@@ -58,9 +58,11 @@ def time_readings(segmenter: Segmenter, count: int, frame_size: Size = FRAME_SIZ
 
 
 def _time_one_meal(segmenter: Segmenter, frame_size: Size) -> Iterator[float]:
-    reader, stamper = MealReader(Viewer(segmenter), MealRules()), Stamper("bench", "demo", Clock(is_live=False))
+    reader = MealReader(Viewer(segmenter), MealRules())
+    stamper = Stamper("bench", "demo", Clock(is_live=False))
     for index, image in enumerate(meal_in_progress(frame_size)):
-        frame, start_s = Frame(index, index / DEMO_FPS, image), time.perf_counter()
+        frame = Frame(index, index / DEMO_FPS, image)
+        start_s = time.perf_counter()
         stamper.reading(reader.assess(frame), frame).model_dump_json()
         if index >= WARM_UP_FRAMES:
             yield 1000 * (time.perf_counter() - start_s)

@@ -14,7 +14,9 @@ from deploy.progress import console
 
 MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
 
-ModelOption = Annotated[Path | None, typer.Option(help="A model file.", show_default="the starter model")]
+MODEL_OPTION = typer.Option(help="A model file.", show_default="the starter model")
+ModelOption = Annotated[Path, MODEL_OPTION]
+ModelSetting = Annotated[Path | None, MODEL_OPTION]  # None leaves it to the environment and the settings file
 BackendOption = Annotated[Backend, typer.Option(case_sensitive=False, help="`auto` takes TensorRT where it works.")]
 PrecisionOption = Annotated[
     Precision,

@@ -6,11 +6,10 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import cv2
 
-from deploy.assets import STARTER_MODEL
 from deploy.cameras.devices import device_named
 from deploy.cameras.sources import NO_CAMERA
 from deploy.choices import Trigger
@@ -29,7 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def run_device(settings: Settings) -> None:
-    stations, address = settings.of_each_station(), broker_address(settings)
+    stations = settings.of_each_station()
+    address = broker_address(settings)
     for station in stations:
         if station.source is None and settings.stations:
             raise UserError(f"The station {station.station!r} has no source. Give it one.")
@@ -37,8 +37,8 @@ def run_device(settings: Settings) -> None:
             raise UserError(f"--source {NO_CAMERA} needs --trigger request, whose requests can bring their own images.")
     boards = [Board(station.station or "") for station in stations]
     with ExitStack() as parts:
-        model = settings.model or STARTER_MODEL
-        segmenter = parts.enter_context(closing(Segmenter(model, settings.backend, settings.precision, len(stations))))
+        segmenter = Segmenter(settings.model, settings.backend, settings.precision, cameras=len(stations))
+        parts.callback(segmenter.close)
         once = threading.Lock()
 
         def open_services() -> None:
@@ -91,9 +91,8 @@ def _run_side_by_side(stations: Sequence[Settings], shared: Shared, boards: Sequ
 
     with ThreadPoolExecutor(len(stations), "station") as threads:
         results = list(threads.map(keep_running, stations, boards))
-    if failed := [
-        str(settings.station) for settings, succeeded in zip(stations, results, strict=True) if not succeeded
-    ]:
+    failed = [board.name for board, succeeded in zip(boards, results, strict=True) if not succeeded]
+    if failed:
         raise UserError(f"These stations failed: {', '.join(failed)}. The cause of each is above.")
 
 

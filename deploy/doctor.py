@@ -15,15 +15,14 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from deploy.arrays import Size
-from deploy.assets import STARTER_MODEL, demo_frames
+from deploy.arrays import Size, size_of
+from deploy.cameras.demo import demo_frames
 from deploy.cameras.devices import has_gstreamer
 from deploy.cameras.sources import NO_CAMERA, open_source
 from deploy.clock import Clock
 from deploy.errors import UserError
 from deploy.inference.backend import Backend
 from deploy.inference.segmenter import Segmenter
-from deploy.inference.tensorrt.engines import engine_path
 from deploy.inference.tensorrt.libraries import NotInstalled, open_gpu
 from deploy.outputs.broker_address import broker_address
 from deploy.outputs.connection import ConnectionFailed, connected
@@ -101,7 +100,8 @@ class Doctor:
         if self._settings.source == NO_CAMERA:
             return Verdict.OK, "There is none: images come with requests."
         with open_source(self._settings.source, self._settings.fps, realtime=False) as source:
-            self._frame, frames = source.first_image, list(islice(source.frames, FRAMES_TRIED))
+            self._frame = source.first_image
+            frames = list(islice(source.frames, FRAMES_TRIED))
         Placement.of(self._settings).require_fit(self._frame)
         if any(frame.fault for frame in frames):
             return Verdict.FAILED, f"The source {source.name} stopped after its first frame. Check its cable and power."
@@ -122,15 +122,10 @@ class Doctor:
 
     def _engine(self) -> Result:
         settings = self._settings
-        with closing(Segmenter(settings.model or STARTER_MODEL, settings.backend, settings.precision)) as segmenter:
+        with closing(Segmenter(settings.model, settings.backend, settings.precision)) as segmenter:
             image = segmenter.resize(self._frame)
-            size: Size = (image.shape[1], image.shape[0])
-            if (
-                segmenter.backend is Backend.TENSORRT
-                and not engine_path(
-                    open_gpu(), segmenter.model, size, segmenter.precision, segmenter.model.loop_outputs
-                ).exists()
-            ):
+            size: Size = size_of(image)
+            if (engine := segmenter.engine_file(size)) and not engine.exists():
                 frame_size = f"{self._frame.shape[1]}x{self._frame.shape[0]}"
                 return (
                     Verdict.NOTE,

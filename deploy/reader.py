@@ -42,7 +42,9 @@ class MealReader:
 
     def assess(self, frame: Frame) -> Assessment:
         if frame.fault:
-            self._last, self._looked_at, self.view = self.tracker.camera_fault(frame.fault, frame.time_s), None, None
+            self._last = self.tracker.camera_fault(frame.fault, frame.time_s)
+            self._looked_at = None
+            self.view = None
         elif frame.image is not None:
             self._last = self._without_looking(frame) or self._look(frame, frame.image)
         return self.latest()
@@ -70,7 +72,9 @@ class MealReader:
         return self._last if self._last.state is State.OBSCURED and not is_due else None
 
     def _look(self, frame: Frame, image: Bgr) -> Assessment:
-        self._looked_at, self._search.frame, self.view = frame, image, self.viewer.view(image, frame.resized)
+        self._looked_at = frame
+        self._search.frame = image
+        self.view = self.viewer.view(image, frame.resized)
         return self.tracker.update(self.view, frame.time_s)
 
 

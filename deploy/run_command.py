@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from deploy.choices import BasisChoice, Trigger
-from deploy.command_line import CalibrationOption, MaskOption, ModelOption, RegionOption
+from deploy.command_line import CalibrationOption, MaskOption, ModelSetting, RegionOption
 from deploy.inference.backend import Backend, Precision
 
 
@@ -19,7 +19,7 @@ def run(
             help="Camera number, /dev/video0, csi://0, rtsp://..., video, or folder of frames.", show_default="the demo"
         ),
     ] = None,
-    model: ModelOption = None,
+    model: ModelSetting = None,
     backend: Annotated[Backend | None, Option(case_sensitive=False, show_default="auto")] = None,
     precision: Annotated[Precision | None, Option(case_sensitive=False, show_default="auto")] = None,
     mqtt: Annotated[

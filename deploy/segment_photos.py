@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from pydantic_core import to_json
 
-from deploy.arrays import Bgr, ClassMap
+from deploy.arrays import Bgr, ClassMap, size_of
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.meal.outlines import find_outlines
@@ -32,18 +32,7 @@ def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: f
     """
     segmenter = viewer.segmenter
     photos = list(dict.fromkeys(photo for path in paths for photo in (list_photos(path) if path.is_dir() else [path])))
-    require_distinct_names(photos)
-    if min_bite and any(photo.stem.casefold() == "classes" for photo in photos):
-        raise UserError("The pieces of a photo named `classes` would overwrite classes.json. Rename it.")
-    for listed in (out / f"{photo.stem}.json" for photo in photos if min_bite):
-        if listed.exists() and not listed.read_bytes().startswith(b'{"pieces"'):
-            raise UserError(
-                f"The pieces would overwrite {listed}, which holds something else. Set --out to another folder."
-            )
-    inputs = {photo.resolve() for photo in photos}
-    for target in (out / f"{photo.stem}{suffix}" for photo in photos for suffix in (".png", OVERLAY_SUFFIX)):
-        if target.resolve() in inputs:
-            raise UserError(f"The result {target} would overwrite one of the photos. Set --out to another folder.")
+    _require_room(photos, out, with_pieces=bool(min_bite))
     problems = []
     with ThreadPoolExecutor(WRITERS) as writers:
         writing: deque[Future[None]] = deque()
@@ -58,9 +47,8 @@ def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: f
             pieces = None
             if min_bite:
                 view = viewer.view(photo)
-                pieces = PieceFinder(segmenter, min_bite, viewer.placement.calibration).find(
-                    photo, view, find_outlines(view)
-                )
+                finder = PieceFinder(segmenter, min_bite, viewer.placement.calibration)  # ids start anew in each photo
+                pieces = finder.find(photo, view, find_outlines(view))
             writing.append(writers.submit(_write, out, path.stem, photo, class_map, segmenter.classes, pieces))
             if len(writing) > WRITERS:
                 writing.popleft().result()
@@ -74,11 +62,29 @@ def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: f
         raise UserError("\n".join(problems))
 
 
+def _require_room(photos: Sequence[Path], out: Path, with_pieces: bool) -> None:
+    """No result may take the place of another, of a photo, or of someone's labels."""
+    require_distinct_names(photos)
+    inputs = {photo.resolve() for photo in photos}
+    for target in (out / f"{photo.stem}{suffix}" for photo in photos for suffix in (".png", OVERLAY_SUFFIX)):
+        if target.resolve() in inputs:
+            raise UserError(f"The result {target} would overwrite one of the photos. Set --out to another folder.")
+    if not with_pieces:
+        return
+    if any(photo.stem.casefold() == "classes" for photo in photos):
+        raise UserError("The pieces of a photo named `classes` would overwrite classes.json. Rename it.")
+    for listed in (out / f"{photo.stem}.json" for photo in photos):
+        if listed.exists() and not listed.read_bytes().startswith(b'{"pieces"'):
+            raise UserError(
+                f"The pieces would overwrite {listed}, which holds something else. Set --out to another folder."
+            )
+
+
 def _write(
     out: Path, stem: str, photo: Bgr, class_map: ClassMap, classes: Sequence[SegmentClass], pieces: list[Piece] | None
 ) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    mask = enlarge(class_map, (photo.shape[1], photo.shape[0]))
+    mask = enlarge(class_map, size_of(photo))
     write_class_map(out / f"{stem}.png", mask, classes)
     picture = with_legend(overlay(photo, mask, classes), class_map, classes)
     if pieces is not None:

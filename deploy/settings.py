@@ -17,6 +17,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from deploy.assets import STARTER_MODEL
 from deploy.choices import BasisChoice, Trigger
 from deploy.errors import UserError, describe_invalid
 from deploy.inference.backend import Backend, Precision
@@ -74,7 +75,7 @@ class Settings(BaseSettings):
     source: Text | None = Field(None, repr=False)
     fps: float = Field(10, gt=0, le=1000)
     realtime: bool | None = None
-    model: UserPath | None = None
+    model: UserPath = STARTER_MODEL
     backend: Annotated[Backend, AnyCase] = Backend.AUTO
     precision: Annotated[Precision, AnyCase] = Precision.AUTO
     every_frame: bool = False

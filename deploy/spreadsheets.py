@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from deploy.errors import UserError
@@ -58,22 +59,19 @@ def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
 def _places(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
     words = ["".join(c if c.isalnum() else " " for c in heading.casefold()).split() for heading in header]
     places: dict[str, int] = {}
-    for is_exact in (True, False):
+    for word_count in (None, 1):  # whole headings first, then their first words
         for column, others in columns.items():
-            for name in (column, *others):
-                for index, heading in enumerate(words):
-                    if (heading if is_exact else heading[:1]) in (
-                        [name],
-                        [f"{name}s"],
-                    ) and index not in places.values():
-                        places.setdefault(column, index)
+            for name, (index, heading) in product((column, *others), enumerate(words)):
+                if heading[:word_count] in ([name], [f"{name}s"]) and index not in places.values():
+                    places.setdefault(column, index)
     return places
 
 
 def _rows(
     path: Path, header: list[str], places: dict[str, int], start: int, lines: list[tuple[int, list[str]]]
 ) -> list[Row]:
-    rows, headings = [], {column: header[index] for column, index in places.items()}
+    rows = []
+    headings = {column: header[index] for column, index in places.items()}
     for number, cells in lines:
         place = f"{path}, line {start + 1 + number}"
         if any(cells[len(header) :]):

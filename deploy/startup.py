@@ -53,7 +53,9 @@ class Shared:
 
 
 def run_station(settings: Settings, shared: Shared, board: Board) -> None:
-    segmenter, address, is_on_request = shared.segmenter, broker_address(settings), settings.trigger is Trigger.REQUEST
+    segmenter = shared.segmenter
+    address = broker_address(settings)
+    is_on_request = settings.trigger is Trigger.REQUEST
     viewer = Viewer(segmenter, Placement.of(settings), settings.basis)
     with ExitStack() as parts:
         prepare = (lambda frame: frame) if is_on_request else Preparer(segmenter.resize, not settings.every_frame)
@@ -75,9 +77,8 @@ def run_station(settings: Settings, shared: Shared, board: Board) -> None:
         terminal = TerminalView(shared.is_alone and settings.jsonl != "-", names_station=not shared.is_alone)
         listeners: list[Listener] = [parts.enter_context(closing(terminal)).show, board.show, Watchdog().beat]
         if settings.record:
-            listeners.append(
-                parts.enter_context(closing(Recorder(settings.record, source.first_image, settings.record_s))).add
-            )
+            recorder = Recorder(settings.record, source.first_image, settings.record_s)
+            listeners.append(parts.enter_context(closing(recorder)).add)
         inbox, mqtt = Inbox(stamper, is_on_request, has_camera), None
         board.connect(name, reader, inbox, folder)
         shared.open_services()
@@ -89,9 +90,8 @@ def run_station(settings: Settings, shared: Shared, board: Board) -> None:
         topics = f"platewatch/{name}/# on {address}" if address else "off"
         log.info("Source: %s (%s). Backend: %s. MQTT: %s.", source.name, source.kind, segmenter.description, topics)
         publishes_pieces = settings.pieces and not is_on_request
-        Station(reader, stamper, journal, inbox, mqtt, json_lines, listeners, publishes_pieces).run(
-            source.frames, shared.stop
-        )
+        station = Station(reader, stamper, journal, inbox, mqtt, json_lines, listeners, publishes_pieces)
+        station.run(source.frames, shared.stop)
 
 
 @contextmanager

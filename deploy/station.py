@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from deploy.arrays import Size
+from deploy.arrays import Size, size_of
 from deploy.cameras.frame import Frame
 from deploy.meal.record import EndReason, State
 from deploy.meal.tracker import RefusedCommand
@@ -58,11 +58,12 @@ class Station:
         self.inbox.raise_if_failed()
         if self.stamper.clock.follow_wall_clock():
             self.journal.correct_dates()
-        self._frame, has_news = frame, frame.image is not None or frame.fault is not None
+        self._frame = frame
+        has_news = frame.image is not None or frame.fault is not None
         self.reader.assess(frame)
         self._store_events()  # first, so that nobody hears of a meal that a power cut could erase
         if frame.image is not None:
-            self._image_size = (frame.image.shape[1], frame.image.shape[0])
+            self._image_size = size_of(frame.image)
         if has_news:
             self._answer(frame.time_s if self.stamper.source == "live" else math.inf)
         reading = self._reading(frame)
@@ -106,12 +107,16 @@ class Station:
             self.inbox.answer(request, self._carry_out(request))
 
     def _carry_out(self, request: Request) -> Reply:
-        command, frame, size, error, pieces = request.command, self._frame, self._image_size, None, None
+        command = request.command
+        frame = self._frame
+        size = self._image_size
+        error = None
+        pieces = None
         if request.image is not None:
             frame = Frame(
                 frame.index, request.received_s if self.stamper.source == "live" else frame.time_s, request.image
             )
-            size = (request.image.shape[1], request.image.shape[0])
+            size = size_of(request.image)
         try:
             if command.command == "start_meal":
                 self.reader.tracker.start_meal(command.subject)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, Mask, Size
+from deploy.arrays import Bgr, Mask, Size, aspects_match, size_of
 from deploy.choices import BasisChoice, Trigger
 from deploy.errors import UserError
 from deploy.geometry.camera_file import CameraCalibration, read_calibration
@@ -39,11 +39,8 @@ class Placement:
 
     def require_fit(self, frame: Bgr) -> None:
         if self.calibration:
-            self.calibration.require_fit((frame.shape[1], frame.shape[0]))
-        if (
-            self.hidden is not None
-            and abs(np.log(self.hidden.shape[1] * frame.shape[0] / (self.hidden.shape[0] * frame.shape[1]))) > 0.02
-        ):
+            self.calibration.require_fit(size_of(frame))
+        if self.hidden is not None and not aspects_match(size_of(self.hidden), size_of(frame), within=0.02):
             raise UserError("The mask has another aspect than the frames. Paint it on a frame from this camera.")
 
 
@@ -59,17 +56,20 @@ class Viewer:
             raise UserError(f"{segmenter.model.path} cannot weigh food. Run `platewatch calibrate portions` on it.")
         landmarks = self.placement.calibration.landmarks if self.placement.calibration else []
         self._moves = MoveDetector(landmarks, self.placement.is_on_wrist) if landmarks else None
-        self._ground_at, self._hidden_at = lru_cache(4)(self._ground), lru_cache(4)(self._hidden)
+        self._ground_at = lru_cache(4)(self._ground)
+        self._hidden_at = lru_cache(4)(self._hidden)
 
     def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
-        image, size = self.segmenter.resize(frame) if resized is None else resized, (frame.shape[1], frame.shape[0])
+        image = self.segmenter.resize(frame) if resized is None else resized
+        size = size_of(frame)
         maps, placement = self.segmenter.maps(image), self.placement
         view = View.of(self._roles, maps[CLASSES_OUTPUT], image, size, maps.get(MASS_OUTPUT) if self.weighs else None)
         if placement.region != view.region or placement.is_on_wrist:
             view = replace(view, region=placement.region, is_from_wrist=placement.is_on_wrist)
-        grid_size = (view.labels.shape[1], view.labels.shape[0])
+        grid_size = size_of(view.labels)
         if placement.hidden is not None:
-            hidden, background = self._hidden_at(grid_size), indices_with_role(self.segmenter.classes, Role.BACKGROUND)
+            hidden = self._hidden_at(grid_size)
+            background = indices_with_role(self.segmenter.classes, Role.BACKGROUND)
             view = replace(view, hidden=hidden, labels=np.where(hidden, np.uint8([*background, 0][0]), view.labels))
         if placement.calibration and not view.problem:
             is_in_place = self._moves.is_in_place(image) if self._moves else not placement.is_on_wrist

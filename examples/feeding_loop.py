@@ -21,7 +21,9 @@ LOOK_AGAIN_AFTER_S, MAX_LOOKS_WITHOUT_A_BITE = 0.3, 20
 
 class Station:
     def __init__(self, name: str, host: str = "127.0.0.1", port: int = 1883) -> None:
-        self._prefix, self._replies, ready = f"platewatch/{name}/", queue.SimpleQueue(), threading.Event()
+        self._prefix = f"platewatch/{name}/"
+        self._replies = queue.SimpleQueue()
+        ready = threading.Event()
         self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         self.client.on_connect = lambda *_: self.client.subscribe(self._prefix + "reply", qos=1)
         self.client.on_subscribe = lambda *_: ready.set()
@@ -33,7 +35,8 @@ class Station:
 
     def ask(self, command: str, **more: str) -> dict:
         """A late reply to an earlier request is passed over: it tells where the food was then."""
-        request_id, until_s = str(uuid.uuid4()), time.monotonic() + ANSWER_WITHIN_S
+        request_id = str(uuid.uuid4())
+        until_s = time.monotonic() + ANSWER_WITHIN_S
         self.client.publish(self._prefix + "command", json.dumps({"id": request_id, "command": command, **more}), qos=1)
         try:
             while (reply := self._replies.get(timeout=max(0, until_s - time.monotonic())))["id"] != request_id:

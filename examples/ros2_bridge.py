@@ -26,7 +26,8 @@ def detections(message: dict, frame_id: str) -> dict | None:
 
 
 def _detection(piece: dict, header: dict) -> dict:
-    (left, top, width, height), (x, y) = map(float, piece["box_px"]), map(float, piece["target_px"])
+    left, top, width, height = map(float, piece["box_px"])
+    x, y = map(float, piece["target_px"])
     half_turn = math.radians(piece["angle_deg"]) / 2
     pose = {"position": {"x": x, "y": y}, "orientation": {"z": math.sin(half_turn), "w": math.cos(half_turn)}}
     return {
@@ -60,7 +61,8 @@ def main() -> None:
     parser.add_argument("--frame-id", default="camera_color_optical_frame")
     options, _ = parser.parse_known_args()
     rclpy.init()
-    node, client = rclpy.create_node("platewatch"), mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    node = rclpy.create_node("platewatch")
+    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
     kinds = {"pieces": Detection2DArray, "remaining": Float32, "state": String}
     out = {name: node.create_publisher(kind, f"~/{name}", 1) for name, kind in kinds.items()}
     prefix = f"platewatch/{options.station}/"

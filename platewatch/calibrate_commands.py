@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic_core import to_json
 from typer import Argument, Option
 
+from deploy.assets import STARTER_MODEL
 from deploy.command_line import CalibrationOption, JsonOption, ModelOption, new_app
 from deploy.errors import UserError, require_extra
 
@@ -26,12 +27,11 @@ def camera(
     square_mm: Annotated[float, Option(min=10, max=200, help="A square of the board, as printed.")] = 30,
     plate_mm: PlateOption = None,
     field_of_view: Annotated[float, Option(min=20, max=120, help="With --plate-mm: degrees across the frame.")] = 70,
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
 ) -> None:
     """Find the lens and the table from views of a printed board, or from one plate's diameter."""
     from calibration.board import write_board
     from calibration.camera import by_board, by_plate
-    from deploy.assets import STARTER_MODEL
     from deploy.inference.segmenter import Segmenter
     from deploy.progress import console
     from deploy.viewer import Viewer
@@ -45,7 +45,7 @@ def camera(
             "it tilted, all over the frame. Then run: platewatch calibrate camera FOLDER"
         )
     elif plate_mm:
-        by_plate(views, Viewer(Segmenter(model or STARTER_MODEL)), plate_mm, field_of_view, out)
+        by_plate(views, Viewer(Segmenter(model)), plate_mm, field_of_view, out)
     else:
         by_board(views, square_mm, out)
 
@@ -57,7 +57,7 @@ def portions(
         Path, Argument(help="A CSV file with the columns image and weight: the food, without its plate.")
     ],
     out: Annotated[Path, Option(help="The model file to write: the same model, weighing your foods.")],
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     calibration: CalibrationOption = None,
     plate_mm: PlateOption = None,
     as_json: JsonOption = False,
@@ -65,12 +65,11 @@ def portions(
     """Fit what your own foods weigh, and report the cross-validated error."""
     require_extra("plots", "matplotlib")
     from calibration.portions import calibrate_portions, scale_by_calibration, scale_by_plate
-    from deploy.assets import STARTER_MODEL
     from deploy.geometry.camera_file import read_calibration
     from deploy.inference.segmenter import Segmenter
     from deploy.viewer import Viewer
 
-    scale, model = None, model or STARTER_MODEL
+    scale = None
     if calibration:
         scale = scale_by_calibration(read_calibration(calibration))
     elif plate_mm:
@@ -88,22 +87,18 @@ def portions(
 def int8(
     source: Annotated[str, Argument(help="A folder of photos, a video or a camera, with meals in view.")],
     out: Annotated[Path, Option(help="The model file to write: the same model, with its INT8 ranges.")],
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     frames: Annotated[int, Option(min=8, max=1000, help="Half set the ranges, and half check them.")] = 120,
     as_json: JsonOption = False,
 ) -> None:
     """Find a model's INT8 ranges, for the CPU and for TensorRT."""
     from calibration.frames import sample_frames
     from calibration.int8 import calibrate_file
-    from deploy.assets import STARTER_MODEL
 
-    agreements = calibrate_file(model or STARTER_MODEL, sample_frames(source, frames), out)
+    agreements = calibrate_file(model, sample_frames(source, frames), out)
     if as_json:
-        print(
-            json.dumps(
-                {backend.value: asdict(result) | {"holds": result.holds} for backend, result in agreements.items()}
-            )
-        )
+        fields = {backend.value: asdict(result) | {"holds": result.holds} for backend, result in agreements.items()}
+        print(json.dumps(fields))
         return
     for backend, result in agreements.items():
         print(

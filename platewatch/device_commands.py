@@ -8,39 +8,36 @@ from typing import Annotated
 
 from typer import Option
 
-from deploy.command_line import JsonOption, ModelOption, PrecisionOption, parse_size
+from deploy.assets import STARTER_MODEL
+from deploy.command_line import JsonOption, ModelOption, ModelSetting, PrecisionOption, parse_size
 from deploy.errors import UserError
 from deploy.inference.backend import Backend, Precision
 
 
 def engine(
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     precision: PrecisionOption = Precision.AUTO,
     size: Annotated[str, Option(help="The camera's frame size. Frames of one aspect share an engine.")] = "1280x720",
 ) -> None:
     """Build the TensorRT engines, check them against ONNX Runtime, and cache them."""
-    from deploy.assets import STARTER_MODEL
-    from deploy.inference.forms import choose_precision
-    from deploy.inference.model_file import CLASSES_OUTPUT, read_model
-    from deploy.inference.tensorrt.engines import engine_path, open_engine
-    from deploy.inference.tensorrt.libraries import open_gpu
-    from deploy.pieces import finder, last_bite
+    from deploy.inference.segmenter import Segmenter
+    from deploy.meal.rules import MealRules
+    from deploy.pieces.finder import PieceFinder
+    from deploy.pieces.last_bite import LastBiteSearch
 
-    model_file = read_model(model or STARTER_MODEL)
-    input_size = model_file.info.resize.input_size(parse_size(size))
-    gpu, chosen = open_gpu(), choose_precision(model_file, Backend.TENSORRT, precision)
-    for side_px, outputs in (last_bite.NETWORK, finder.NETWORK):
-        open_engine(
-            gpu, model_file, (side_px, side_px), chosen, model_file.offers(*outputs) or (CLASSES_OUTPUT,)
-        ).close()
-    with closing(open_engine(gpu, model_file, input_size, chosen, model_file.loop_outputs)):
-        print(engine_path(gpu, model_file, input_size, chosen, model_file.loop_outputs))
+    frame_size = parse_size(size)
+    with closing(Segmenter(model, Backend.TENSORRT, precision)) as segmenter:
+        input_size = segmenter.model.info.resize.input_size(frame_size)
+        segmenter.load(input_size)
+        LastBiteSearch(segmenter, MealRules.min_bite).load()
+        PieceFinder(segmenter, MealRules.min_bite).load()
+        print(segmenter.engine_file(input_size))
 
 
 def doctor(
     source: Annotated[str | None, Option(help="The camera, as for `run`.")] = None,
     mqtt: Annotated[str | None, Option(help="The broker, as for `run`.")] = None,
-    model: ModelOption = None,
+    model: ModelSetting = None,
     backend: Annotated[Backend | None, Option(case_sensitive=False)] = None,
     config: Annotated[Path | None, Option(envvar="PLATEWATCH_CONFIG", help="The station's TOML file.")] = None,
     as_json: JsonOption = False,

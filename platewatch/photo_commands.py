@@ -1,6 +1,7 @@
 """Commands that run a model outside the loop."""
 
 import json
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from deploy.assets import STARTER_MODEL
 from deploy.choices import BasisChoice
 from deploy.command_line import (
     BackendOption,
@@ -24,14 +26,14 @@ from deploy.meal.rules import MealRules
 
 if TYPE_CHECKING:
     from deploy.inference.segmenter import Segmenter
+    from deploy.meal.comparison import Comparison
     from deploy.viewer import Viewer
 
 
-def _segmenter(model: Path | None, backend: Backend, precision: Precision) -> "closing[Segmenter]":
-    from deploy.assets import STARTER_MODEL
+def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[Segmenter]":
     from deploy.inference.segmenter import Segmenter
 
-    return closing(Segmenter(model or STARTER_MODEL, backend, precision))
+    return closing(Segmenter(model, backend, precision))
 
 
 def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
@@ -45,7 +47,7 @@ def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
 def segment(
     photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
     out: Annotated[Path, Option(help="The folder for masks, overlays and classes.json.")],
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
     pieces: Annotated[bool, Option("--pieces", help="Also write the pieces that a robot could pick.")] = False,
@@ -58,18 +60,14 @@ def segment(
     from deploy.segment_photos import segment_photos
 
     with _segmenter(model, backend, precision) as segmenter:
-        segment_photos(
-            _viewer(segmenter, calibration=calibration, region=region, mask=mask),
-            photos,
-            out,
-            min_bite if pieces else None,
-        )
+        viewer = _viewer(segmenter, calibration=calibration, region=region, mask=mask)
+        segment_photos(viewer, photos, out, min_bite if pieces else None)
 
 
 def compare(
     before: Annotated[Path, Argument(help="A photo of the meal as served.")],
     after: Annotated[Path, Argument(help="A photo of what was left.")],
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
     basis: Annotated[BasisChoice, Option(case_sensitive=False)] = BasisChoice.AUTO,
@@ -82,30 +80,33 @@ def compare(
     from deploy.photos import read_photo
 
     with _segmenter(model, backend, precision) as segmenter:
-        viewer, views, flags = _viewer(segmenter, basis=basis, calibration=calibration, region=region), [], set[str]()
+        viewer = _viewer(segmenter, basis=basis, calibration=calibration, region=region)
+        views = []
+        flags = set[str]()
         for photo in map(read_photo, (before, after)):
             viewer.placement.require_fit(photo)
             views.append(viewer.view(photo))
             flags |= viewer.flags
     result = compare_views(views[0], views[1], MealRules.min_bite)
     result.flags = sorted({*result.flags, *flags})
-    if as_json:
-        print(result.model_dump_json())
-        return
-    print(
+    print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
+
+
+def _in_words(result: "Comparison") -> Iterator[str]:
+    yield (
         "No food was found in the first photo." if result.remaining is None else f"{result.remaining:4.0%} left in all"
     )
     for name, food in result.foods.items():
-        print(f"{food.remaining:4.0%} of the {name}")
+        yield f"{food.remaining:4.0%} of the {name}"
     for when, grams in (("served", result.served_grams), ("left", result.grams)):
         if grams:
-            print(f"About {grams.estimate} g {when} ({grams.low} to {grams.high} g, {grams.coverage:.0%} of the time)")
+            yield f"About {grams.estimate} g {when} ({grams.low} to {grams.high} g, {grams.coverage:.0%} of the time)"
     if result.flags:
-        print("Check:", ", ".join(result.flags))
+        yield f"Check: {', '.join(result.flags)}"
 
 
 def bench(
-    model: ModelOption = None,
+    model: ModelOption = STARTER_MODEL,
     backend: BackendOption = Backend.AUTO,
     precision: PrecisionOption = Precision.AUTO,
     size: Annotated[str, Option(help="The frame size.")] = "1280x720",
@@ -116,7 +117,8 @@ def bench(
     from deploy.bench import time_readings
 
     with _segmenter(model, backend, precision) as segmenter:
-        timing, runs_on = time_readings(segmenter, frames, parse_size(size)), segmenter.description
+        timing = time_readings(segmenter, frames, parse_size(size))
+        runs_on = segmenter.description
     width, height = timing.input_size
     plain = f"{timing.median_ms} ms a frame ({timing.p99_ms} ms at the 99th percentile), {width}x{height}, {runs_on}"
     print(json.dumps(asdict(timing)) if as_json else plain)

@@ -52,13 +52,10 @@ def report(
         raise UserError(f"--from {first} must be after {EARLIEST_YEAR - 1}, and not after --to.")
     scope = Scope(time.time(), _zone(timezone), first, last, station or (), times, low)
     records = read_records(state_dir or [folder])
-    known = (
-        {course["station"] for course in records.courses.values()} | {*records.uptime, *filter(None, times)}
-        if station
-        else set()
-    )
-    if unknown := set(station or ()) - known:
-        raise UserError(f"There is no station {min(unknown)!r}. These have records: {', '.join(sorted(known))}.")
+    if station:
+        known = {course["station"] for course in records.courses.values()} | {*records.uptime, *filter(None, times)}
+        if unknown := set(station) - known:
+            raise UserError(f"There is no station {min(unknown)!r}. These have records: {', '.join(sorted(known))}.")
     sys.stdout.buffer.write(WRITERS[output.value](report_rows(records, scope), low))
     sys.stdout.flush()
     if records.damaged:
@@ -69,12 +66,10 @@ def _from_settings(config: Path | None, flag: str | None) -> tuple[Path, dict[st
     from deploy.settings import load_settings
 
     settings = load_settings({"meal_times": flag}, config)
-    written = {each.station: flag or each.meal_times for each in settings.of_each_station()} | {
-        None: settings.meal_times
-    }
-    return settings.state_dir or default_state_folder(), {
-        name: parse_meal_times(text) for name, text in written.items() if text
-    }
+    written = {each.station: flag or each.meal_times for each in settings.of_each_station()}
+    written[None] = settings.meal_times
+    times = {name: parse_meal_times(text) for name, text in written.items() if text}
+    return settings.state_dir or default_state_folder(), times
 
 
 def _zone(name: str | None) -> ZoneInfo | None:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from deploy.assets import STARTER_MODEL
 from deploy.command_line import JsonOption, parse_size
 from deploy.errors import UserError, require_extra
 
@@ -83,17 +84,17 @@ def train(
     from training.train_sets import Choices, train_on_sets
 
     choices = Choices(
-        preset is Preset.PAPER,
-        steps,
-        input_size,
-        batch_size,
-        learning_rate,
-        hold_out,
-        composites,
-        distil,
-        saliency,
-        add_plates,
-        seed,
+        is_paper_recipe=preset is Preset.PAPER,
+        steps=steps,
+        size=input_size,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        hold_out=hold_out,
+        composites=composites,
+        distils=distil,
+        saliency=saliency,
+        adds_plates=add_plates,
+        seed=seed,
     )
     train_on_sets(sets, choose_start(model, backbone, start), choices, out, devices, nodes)
 
@@ -125,10 +126,9 @@ def evaluate(
 ) -> None:
     """Score a model, and write a report with its confusions and worst photos."""
     require_extra("train", *SCORING_LIBRARIES)
-    from deploy.assets import STARTER_MODEL
     from deploy.progress import console
-    from training.evaluation import evaluate_model
-    from training.report import print_scores, write_report
+    from training.scoring.evaluation import evaluate_model
+    from training.scoring.report import print_scores, write_report
 
     path = STARTER_MODEL if model == Path("starter") else model
     evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems, scores_contours=contours)

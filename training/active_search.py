@@ -32,14 +32,17 @@ class Policy(nn.Module):
         self.direct = nn.Conv2d(32, 1, 1)
 
     def forward(self, features: Tensor, seen: Tensor, queries_left: float) -> Tensor:
-        cells, progress = self.cells(features), torch.stack([seen, torch.full_like(seen, queries_left)], dim=1)
+        cells = self.cells(features)
+        progress = torch.stack([seen, torch.full_like(seen, queries_left)], dim=1)
         scores: Tensor = self.direct(cells) + self.grid(torch.cat([cells, progress * self._adapts], dim=1))
         return scores[:, 0]
 
 
 def search(scorer: Scorer, grids: Grids, budget: int, explores: bool = False) -> tuple[Tensor, Tensor]:
     """For each grid and query: whether it hit, and the log of the chance with which it was chosen."""
-    seen, hits, log_chances = torch.zeros(grids.targets.shape), [], []
+    seen = torch.zeros(grids.targets.shape)
+    hits = []
+    log_chances = []
     for query in range(budget):
         scores = scorer(grids.features, seen, 1 - query / budget).masked_fill((seen != 0) | ~grids.valid, -1e4)
         choice = torch.distributions.Categorical(logits=scores.flatten(1))

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from deploy.arrays import Bgr
+from deploy.arrays import Bgr, size_of
 from deploy.errors import UserError
 from deploy.files import replacing
 from deploy.inference.model_file import (
@@ -95,7 +95,7 @@ def _traced(network: Network, info: ModelInfo) -> onnx.ModelProto:
 
 @torch.inference_mode()
 def _agreement(model: ModelFile, reference: nn.Module, photo: Bgr) -> float:
-    size = model.info.resize.input_size((photo.shape[1], photo.shape[0]))
+    size = model.info.resize.input_size(size_of(photo))
     image = cv2.resize(photo, size)
     expected = reference(torch.from_numpy(image)[None])["scores"].argmax(dim=1)[0].numpy()
     return float(np.mean(OnnxRuntimeRunner(model.graph_for(size)).run(image)[CLASSES_OUTPUT] == expected))

@@ -6,17 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
-from training.contours import CONTOUR, PLAIN, PROBABLY_PLAIN
 from training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
-from training.datasets.hints import HINT_CHANNELS
+from training.datasets.contour_planes import CONTOUR, PLAIN, PROBABLY_PLAIN
 from training.drawing.sprite import NO_SALIENCY
-from training.models.light_fpn import LightFpn
-from training.models.network import Network
 
 EPSILON, WORST_CELLS = 1e-6, 8
-GROUP_WEIGHT, HINT_WEIGHT, SALIENCY_WEIGHT, CONTOUR_WEIGHT = 0.6, 2.0, 0.08, 10
+GROUP_WEIGHT, SALIENCY_WEIGHT, CONTOUR_WEIGHT = 0.6, 0.08, 10
 
 
 class PartialLabelLoss(nn.Module):
@@ -45,7 +41,8 @@ class PartialLabelLoss(nn.Module):
         return torch.stack(losses).mean()
 
     def _loss(self, probabilities: Tensor, labels: Tensor) -> Tensor:
-        known, truly_food = (labels != UNLABELLED).float(), self.is_food[labels]
+        known = (labels != UNLABELLED).float()
+        truly_food = self.is_food[labels]
         any_food = (probabilities * self.is_food[: probabilities.shape[-1]]).sum(dim=-1)
         right_class = (probabilities * self.allowed[labels]).sum(dim=-1)
         if self._is_plain:
@@ -53,7 +50,8 @@ class PartialLabelLoss(nn.Module):
         right_side = torch.where(truly_food > 0, any_food, 1 - any_food).clamp(min=0)
         per_pixel = -(right_class + EPSILON).log() - 0.5 * (right_side + EPSILON).log()
         food = any_food * known
-        shared, total = (food * truly_food).sum(dim=(1, 2)), (food + truly_food).sum(dim=(1, 2))
+        shared = (food * truly_food).sum(dim=(1, 2))
+        total = (food + truly_food).sum(dim=(1, 2))
         overlap = (2 * shared + 30) / (total + 30)  # the constant keeps crops without food from dominating
         # Food is a small part of a view, so its groups would otherwise count for little beside the table's pixels.
         grouped = truly_food * (labels != SOME_FOOD)
@@ -69,8 +67,10 @@ def refinement_loss(scores: Tensor, masks: Tensor, saliency: Tensor, is_food: Te
     """InferCam's activation-aware mask refinement: saliency counts as far as it agrees with the mask on background."""
     stride = masks.shape[1] // scores.shape[2]
     masks, saliency = (plane[:, stride // 2 :: stride, stride // 2 :: stride] for plane in (masks, saliency))
-    known, plain = saliency != NO_SALIENCY, 1 - (saliency.float() - 1) / 254
-    by_mask, by_saliency = known & (is_food[masks.long()] == 0) & (masks != UNLABELLED), known & (plain > 0.5)
+    known = saliency != NO_SALIENCY
+    plain = 1 - (saliency.float() - 1) / 254
+    by_mask = known & (is_food[masks.long()] == 0) & (masks != UNLABELLED)
+    by_saliency = known & (plain > 0.5)
     agreement = (by_mask & by_saliency).sum(dim=(1, 2)) / (by_mask | by_saliency).sum(dim=(1, 2)).clamp(min=1)
     food = (
         (scores.float().softmax(dim=1) * is_food[: scores.shape[1], None, None]).sum(dim=1).clamp(EPSILON, 1 - EPSILON)
@@ -94,49 +94,9 @@ def bite_loss(logits: Tensor, masks: Tensor, is_food: Tensor) -> Tensor:
     food, unknown = (
         F.avg_pool2d(plane[:, None], stride) for plane in (is_food[masks.long()], (masks == UNLABELLED).float())
     )
-    missed, false = F.softplus(-logits.float()) * food, F.softplus(logits.float()) * (1 - food) * (unknown == 0)
+    missed = F.softplus(-logits.float()) * food
+    false = F.softplus(logits.float()) * (1 - food) * (unknown == 0)
     far_from_food = F.max_pool2d(food, 3, 1, 1) == 0
     worst_false = (false * far_from_food).flatten(1).topk(WORST_CELLS).values.mean()
     per_food = (missed.sum(dim=(1, 2, 3)) / (food.sum(dim=(1, 2, 3)) + 5)).mean()
     return 2 * (missed + false).mean() + 0.3 * (worst_false + per_food)
-
-
-class Learner(nn.Module):
-    """A network with its loss: a batch of crops in, one number out."""
-
-    def __init__(
-        self, network: Network, classes: Sequence[SegmentClass], distils: bool = False, is_plain: bool = False
-    ) -> None:
-        super().__init__()
-        self.network = network
-        self.label_loss = PartialLabelLoss(classes, is_plain)
-        if distils and not isinstance(network, LightFpn):
-            raise UserError("--distil needs --model fpn.")
-        if distils and isinstance(network, LightFpn):
-            self.to_hints = nn.Conv2d(network.context_channels, HINT_CHANNELS, 1)
-
-    def forward(
-        self,
-        images: Tensor,
-        masks: Tensor,
-        hints: Tensor | None = None,
-        saliency: Tensor | None = None,
-        contours: Tensor | None = None,
-    ) -> Tensor:
-        maps = self.network(images)
-        loss: Tensor = self.label_loss(maps["scores"], masks) if maps["scores"].requires_grad else torch.zeros(())
-        if contours is not None:
-            sides = [contour_loss(logits, contours) for name, logits in maps.items() if name.startswith("contour")]
-            loss = loss + torch.stack(sides).mean()
-        if "bite" in maps:
-            loss = loss + bite_loss(maps["bite"], masks, self.label_loss.is_food)
-        if hints is not None:
-            loss = loss + HINT_WEIGHT * self._unlike(maps["context"], hints.float())
-        if saliency is not None:
-            loss = loss + refinement_loss(maps["scores"], masks, saliency, self.label_loss.is_food)
-        return loss
-
-    def _unlike(self, context: Tensor, hints: Tensor) -> Tensor:
-        predicted = F.normalize(self.to_hints(context).float().permute(0, 2, 3, 1), dim=-1)
-        weight: Tensor = hints.norm(dim=-1).sum()
-        return (weight - (predicted * hints).sum()) / weight.clamp(min=1)

@@ -10,30 +10,31 @@ import cv2
 import torch
 from lightning.fabric import Fabric
 
-from deploy.arrays import Size
+from deploy.arrays import Size, size_of
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.inference.model_file import ModelInfo, ResizeRule, read_model
 from deploy.pictures import enlarge
 from deploy.progress import console
+from deploy.sampling import spread
 from training.checkpoint import Checkpoint
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
 from training.datasets.class_list import food_table
 from training.datasets.completing import Completer
 from training.datasets.crops import Crops, Pool, WholePhotos, WithContours
-from training.datasets.folder import Example, spread
+from training.datasets.folder import Example
 from training.datasets.hints import Hints
 from training.datasets.photo_cache import PhotoCache
 from training.datasets.saliency import SaliencyMaps
 from training.drawing.sprite import Sprite
 from training.export import export_network
-from training.loss import Learner
+from training.learner import Learner
 from training.models.catalogue import CONTOUR_NETWORKS, network_of
 from training.models.light_fpn import LightFpn
 from training.models.network import Network
 from training.schedule import PaperSchedule, Schedule
-from training.scores import Confusion
+from training.scoring.scores import Confusion
 from training.start import Start
 from training.trainer import fit
 
@@ -69,7 +70,8 @@ class TrainingRun:
 
 def contour_run(model: Path, pools: Sequence[Pool], steps: int) -> TrainingRun:
     info = read_model(model).info
-    start, size = Start(network_of(model), model), (info.resize.width, info.resize.height)
+    start = Start(network_of(model), model)
+    size = (info.resize.width, info.resize.height)
     return TrainingRun(start, info.classes, pools, size, Schedule(steps, 12, 2e-3), adds_contours=True, crop_px=192)
 
 
@@ -86,8 +88,7 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
     with fabric.rank_zero_first():
         photos.fill(run.examples)
         plain = _crops(run, photos, rule)
-    compositor, shares = getattr(plain, "compositor", None), (0.25, 0.65) if run.adds_contours else (0.3, 0.0)
-    crops = WithContours(plain, food_table(run.classes), compositor, *shares) if network.further_outputs else plain
+    crops = _with_contours(plain, run) if network.further_outputs else plain
     learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
     checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)
     fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))
@@ -119,13 +120,22 @@ def _crops(run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> Crops | Wh
     return crops
 
 
+def _with_contours(crops: Crops | WholePhotos, run: TrainingRun) -> WithContours:
+    is_food = food_table(run.classes)
+    compositor = crops.compositor if isinstance(crops, Crops) else None
+    if run.adds_contours:
+        return WithContours(crops, is_food, compositor, touching_share=0.25, last_bite_share=0.65)
+    return WithContours(crops, is_food, compositor, touching_share=0.3, last_bite_share=0.0)
+
+
 @torch.no_grad()
 def _mean_iou(network: Network, run: TrainingRun, photos: PhotoCache, rule: ResizeRule) -> float | None:
     network.eval()
-    confusion, device = Confusion.empty(run.classes), next(network.parameters()).device
+    confusion = Confusion.empty(run.classes)
+    device = next(network.parameters()).device
     for example in spread(run.held_out, PHOTOS_ON_THE_CURVE):
         photo, mask = photos.read(example)
-        size = (photo.shape[1], photo.shape[0])
+        size = size_of(photo)
         image = torch.from_numpy(cv2.resize(photo, rule.input_size(size)))[None].to(device)
         class_map = network(image)["scores"][0].argmax(dim=0).byte().cpu().numpy()
         confusion += Confusion.of(run.classes, mask, enlarge(class_map, size))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deploy.arrays import Size
 from deploy.errors import UserError
-from deploy.inference.classes import Role, indices_with_role
+from deploy.inference.classes import Role, SegmentClass, indices_with_role
 from deploy.inference.model_file import MASS_OUTPUT, read_model
 from deploy.progress import console
 from training.datasets.completing import Completer, missing_tableware
@@ -14,9 +14,9 @@ from training.datasets.crops import Pool
 from training.datasets.folder import LabelledSet
 from training.datasets.overview import show_sets
 from training.datasets.split import MEALS_FILE, MIN_PHOTOS, split_by_meal, write_split
-from training.evaluation import score_examples
-from training.report import print_scores, write_report
 from training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
+from training.scoring.evaluation import score_examples
+from training.scoring.report import print_scores, write_report
 from training.start import Start
 from training.train import TrainingRun, contour_run, train
 from training.trainer import launch
@@ -59,18 +59,8 @@ def train_on_sets(
     console.print(f"Training {start} on {len(trained)} photos, with {len(held_out)} held out.")
     if choices.hold_out and not held_out and len(trained) >= MIN_PHOTOS:
         console.print(f"The photos seem to be of too few meals to hold one out. Name their meals in {MEALS_FILE}.")
-    # A folder with its own classes.json has said exactly which classes it wants.
-    adds_plates = sets[0].format != "masks" if choices.adds_plates is None else choices.adds_plates
-    if choices.adds_plates and not start.model:
-        raise UserError("--add-plates takes them from the model that is fine-tuned, and this run has none.")
-    added = missing_tableware(sets[0].classes, start.model) if start.model and adds_plates else []
+    added = _added_classes(sets[0], start, choices.adds_plates)
     classes = [*sets[0].classes, *added]
-    if added:
-        console.print(f"The start model labels what nobody outlined: {', '.join(c.name for c in added)}.")
-    if not indices_with_role(classes, Role.PLATE):
-        console.print(
-            "No class is a plate, so a plate taken away will read as eaten. See --add-plates.", style="yellow"
-        )
     run = TrainingRun(
         start,
         classes,
@@ -91,6 +81,22 @@ def train_on_sets(
             evaluation = score_examples(model, sets[0], held_out)
             print_scores(evaluation)
             console.print(f"Wrote {write_report(evaluation, out)}.")
+
+
+def _added_classes(labelled: LabelledSet, start: Start, asked: bool | None) -> list[SegmentClass]:
+    """The plates, cutlery and hands that the start model labels, where the set has no class for them."""
+    if asked and not start.model:
+        raise UserError("--add-plates takes them from the model that is fine-tuned, and this run has none.")
+    # A folder with its own classes.json has said exactly which classes it wants.
+    adds_plates = labelled.format != "masks" if asked is None else asked
+    added = missing_tableware(labelled.classes, start.model) if start.model and adds_plates else []
+    if added:
+        console.print(f"The start model labels what nobody outlined: {', '.join(c.name for c in added)}.")
+    if not indices_with_role([*labelled.classes, *added], Role.PLATE):
+        console.print(
+            "No class is a plate, so a plate taken away will read as eaten. See --add-plates.", style="yellow"
+        )
+    return added
 
 
 def add_contours(model: Path, sets: Sequence[LabelledSet], steps: int, out: Path) -> None:

@@ -33,21 +33,23 @@ class Preparer:
             return replace(frame, resized=self._resize(frame.image))
         sampled = cv2.resize(frame.image, (2 * GLANCE_SIZE[0], 2 * GLANCE_SIZE[1]), interpolation=cv2.INTER_NEAREST)
         glance = cv2.resize(sampled, GLANCE_SIZE, interpolation=cv2.INTER_AREA)
-        # Against the last frame that was looked at, not the one before, so that slow change adds up.
-        if (
-            self._last is None
-            or np.count_nonzero(cv2.absdiff(glance, self._last[0]) > CHANGE_LEVELS) >= MIN_CHANGED_VALUES
-        ):
+        if self._shows_a_change(glance):
             self._changed_s = frame.time_s
-        else:
-            is_settling = frame.time_s - self._changed_s < SETTLING_S
-            if (
-                frame.time_s - self._resized_s
-                < (LOOK_WHILE_SETTLING_S if is_settling else LOOK_AT_LEAST_EVERY_S) - 1e-3
-            ):
-                return replace(frame, resized=self._last[1])
-        self._last, self._resized_s = (glance, self._resize(frame.image)), frame.time_s
+        elif self._last and not self._is_due(frame.time_s):
+            return replace(frame, resized=self._last[1])
+        self._last = (glance, self._resize(frame.image))
+        self._resized_s = frame.time_s
         return replace(frame, resized=self._last[1])
+
+    def _shows_a_change(self, glance: Bgr) -> bool:
+        """Against the last frame that was looked at, not the one before, so that slow change adds up."""
+        if self._last is None:
+            return True
+        return bool(np.count_nonzero(cv2.absdiff(glance, self._last[0]) > CHANGE_LEVELS) >= MIN_CHANGED_VALUES)
+
+    def _is_due(self, time_s: float) -> bool:
+        is_settling = time_s - self._changed_s < SETTLING_S
+        return time_s - self._resized_s >= (LOOK_WHILE_SETTLING_S if is_settling else LOOK_AT_LEAST_EVERY_S) - 1e-3
 
 
 def read_ahead(frames: Iterator[Frame]) -> Generator[Frame, None, None]:

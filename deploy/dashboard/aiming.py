@@ -20,9 +20,9 @@ def aiming_advice(view: View) -> list[str]:
         return [PROBLEMS[view.problem]]
     plates = [outline for outline in find_outlines(view) if outline.is_plate]
     width_px = 2 * np.sqrt(max((plate.area_px for plate in plates), default=0) / np.pi)
+    bright_level = np.quantile(cv2.cvtColor(view.picture, cv2.COLOR_BGR2GRAY), 0.95)
     advice = {
-        "Rather dark. More light would help.": np.quantile(cv2.cvtColor(view.picture, cv2.COLOR_BGR2GRAY), 0.95)
-        < DIM_LEVEL,
+        "Rather dark. More light would help.": bright_level < DIM_LEVEL,
         "A plate is cut off. Turn the camera towards it, or move it back.": any(plate.is_cut_off for plate in plates),
         "Too far away. Move the camera closer.": 0 < width_px < FAR_BELOW * min(view.labels.shape),
         "No plate is in view.": view.roles.knows_plates and not plates,

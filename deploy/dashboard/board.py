@@ -32,7 +32,11 @@ class Board:
     meal_id: str | None = None
 
     def connect(self, name: str, reader: MealReader, inbox: Inbox, state_folder: Path) -> None:
-        self.name, self.reader, self.inbox, self.state_folder, self.problem = name, reader, inbox, state_folder, None
+        self.name = name
+        self.reader = reader
+        self.inbox = inbox
+        self.state_folder = state_folder
+        self.problem = None
 
     def show(self, reading: Reading, frame: Frame) -> None:
         self._reading, self._shown_s = reading, time.monotonic()

@@ -8,10 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from deploy.arrays import Bgr, size_of
 from deploy.dashboard.aiming import aiming_advice
 from deploy.dashboard.board import Board
 from deploy.inference.classes import Role
 from deploy.meal.record import State
+from deploy.meal.view import View
+from deploy.outputs.messages import Reading
 from deploy.reports.records import latest_courses
 from deploy.reports.sittings import Row, latest_rows
 from deploy.reports.wording import FLAGS, STATES, UNSEEN
@@ -19,6 +22,7 @@ from deploy.settings import MAX_STATIONS
 
 PICTURE_PX, JPEG_QUALITY = 640, 70
 RECENT_SITTINGS = 5
+READ_AGAIN_EVERY_S = 30
 # Okabe and Ito's, which stay apart in every common kind of colour blindness. Each is also named in words.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#56b4e9", "#e69f00")
 
@@ -29,36 +33,43 @@ def _colours(board: Board) -> dict[str, str]:
 
 
 @lru_cache(MAX_STATIONS)
-def _recent(folder: Path, station: str, *_read_again_when_changed: object) -> list[Row]:
+def _read_recent(folder: Path, station: str, *_read_again_when_changed: object) -> list[Row]:
     courses = latest_courses(folder, station, 4 * RECENT_SITTINGS)
     return latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS]
 
 
+def _recent(board: Board, reading: Reading | None) -> list[Row]:
+    if board.state_folder is None:
+        return []
+    meal_ids = (board.meal_id, reading and reading.meal_id)
+    return _read_recent(board.state_folder, board.name, meal_ids, int(time.monotonic() / READ_AGAIN_EVERY_S))
+
+
+def _notes(board: Board, reading: Reading) -> list[str]:
+    view = board.reader.view if board.reader else None
+    # A hand over the plate would set the advice flickering.
+    can_be_aimed = reading.reason != "covered" and reading.state is not State.CAMERA_FAULT
+    notes = aiming_advice(view) if view and can_be_aimed else []
+    notes += [f"Check: {FLAGS.get(flag, flag)}." for flag in reading.flags]
+    if "broker_down" in board.faults:
+        notes.append("The MQTT broker cannot be reached.")
+    return notes
+
+
 def describe(board: Board) -> dict[str, Any]:
-    reading, view = board.reading, board.reader.view if board.reader else None
-    since = (board.meal_id, reading and reading.meal_id)
-    shown: dict[str, Any] = {
-        "name": board.name,
-        "words": "Not running",
-        "notes": [board.problem] if board.problem else [],
-        "recent": _recent(board.state_folder, board.name, since, int(time.monotonic() / 30))
-        if board.state_folder
-        else [],
-    }
+    reading = board.reading
+    shown = {"name": board.name, "recent": _recent(board, reading)}
     if reading is None:
-        return shown
+        return {**shown, "words": "Not running", "notes": [board.problem] if board.problem else []}
     why = f": {UNSEEN[reading.reason].replace('was', 'is')}" if reading.reason in UNSEEN else ""
-    # During a meal, hands and moving plates would set the advice flickering.
-    advice = (
-        aiming_advice(view) if view and reading.reason != "covered" and reading.state is not State.CAMERA_FAULT else []
-    )
-    notes = [f"Check: {FLAGS.get(flag, flag)}." for flag in reading.flags]
-    return shown | {
+    now = [(reading.captured_at.timestamp(), reading.remaining)] if reading.meal_id else []
+    return {
+        **shown,
         "reading": reading.model_dump(mode="json"),
         "words": STATES[reading.state.value] + why,
-        "notes": advice + notes + ["The MQTT broker cannot be reached."] * ("broker_down" in board.faults),
+        "notes": _notes(board, reading),
         "colours": _colours(board),
-        "curve": [*board.curve, *([(reading.captured_at.timestamp(), reading.remaining)] if reading.meal_id else [])],
+        "curve": [*board.curve, *now],
         "has_picture": board.image is not None,
     }
 
@@ -70,21 +81,25 @@ def picture(board: Board) -> bytes | None:
         return None
     scale = PICTURE_PX / max(image.shape[:2])
     shown = cv2.resize(image, None, fx=scale, fy=scale)
-    size, view = np.array(shown.shape[1::-1]), reader.view
-    if view and not view.is_from_wrist:  # whose last look may be minutes old
-        tinted, outlines = shown.copy(), []
-        for name, colour in _colours(board).items():
-            if (mask := view.labels == view.roles.names.index(name)).any():
-                smooth = cv2.resize(mask * np.uint8(255), (size // 2).tolist()) > 127
-                found = [
-                    2 * c for c in cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-                ]
-                outlines.append((found, tuple(bytes.fromhex(colour[1:])[::-1])))
-                cv2.fillPoly(tinted, *outlines[-1])
-        shown = cv2.addWeighted(shown, 0.6, tinted, 0.4, 0)
-        for found, bgr in outlines:
-            cv2.polylines(shown, found, True, bgr, 2)
+    size = np.array(size_of(shown))
+    if reader.view and not reader.view.is_from_wrist:  # whose last look may be minutes old
+        shown = _with_foods(shown, reader.view, _colours(board))
     if (region := reader.viewer.placement.region) != (0, 0, 1, 1):
         corners = (np.reshape(region, (2, 2)) * size).astype(int).tolist()
         cv2.rectangle(shown, corners[0], corners[1], (255, 255, 255), 2)
     return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def _with_foods(image: Bgr, view: View, colours: dict[str, str]) -> Bgr:
+    tinted, outlines = image.copy(), []
+    half_size = [side_px // 2 for side_px in size_of(image)]
+    for name, colour in colours.items():
+        if (mask := view.labels == view.roles.names.index(name)).any():
+            smooth = cv2.resize(mask * np.uint8(255), half_size) > 127
+            contours, _ = cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+            outlines.append(([2 * contour for contour in contours], tuple(bytes.fromhex(colour[1:])[::-1])))
+            cv2.fillPoly(tinted, *outlines[-1])
+    shown = cv2.addWeighted(image, 0.6, tinted, 0.4, 0)
+    for polygons, bgr in outlines:
+        cv2.polylines(shown, polygons, True, bgr, 2)
+    return shown

@@ -17,14 +17,10 @@ class StationMetrics(Collector):
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"platewatch_{name}", meaning, labels=["station", *labels])
 
-        healthy, states = (
-            gauge("healthy", "1 if camera, journal and broker all work."),
-            gauge("state", "1 for the present one.", "state"),
-        )
-        remaining, age = (
-            gauge("remaining_ratio", "Absent with no meal."),
-            gauge("view_age_seconds", "Of the view behind remaining."),
-        )
+        healthy = gauge("healthy", "1 if camera, journal and broker all work.")
+        states = gauge("state", "1 for the present one.", "state")
+        remaining = gauge("remaining_ratio", "Absent with no meal.")
+        age = gauge("view_age_seconds", "Of the view behind remaining.")
         frames = CounterMetricFamily("platewatch_frames", "Frames read.", labels=["station", "state"])
         for board in self._boards:
             reading = board.reading

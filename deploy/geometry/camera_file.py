@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
-from deploy.arrays import Array, Size
+from deploy.arrays import Array, Size, aspects_match
 from deploy.errors import UserError, describe_invalid
 from deploy.files import replacing
 from deploy.geometry.landmarks import Landmark
@@ -33,7 +33,7 @@ class CameraCalibration(BaseModel):
 
     def fits(self, frame_size: Size) -> bool:
         """A mode of another aspect crops the sensor, and there is no telling how."""
-        return abs(frame_size[0] * self.image_size[1] / (frame_size[1] * self.image_size[0]) - 1) < SAME_ASPECT_WITHIN
+        return aspects_match(frame_size, self.image_size, SAME_ASPECT_WITHIN)
 
     def require_fit(self, frame_size: Size) -> None:
         if not self.fits(frame_size):
@@ -52,7 +52,8 @@ class CameraCalibration(BaseModel):
     def on_grid(self, grid_size: Size) -> tuple[Array, Array, Array]:
         """For each cell of a map of the whole frame: x and y in mm, and its area in cm²."""
         corners = self.to_mm(np.dstack(np.meshgrid(*(np.arange(side + 1) - 0.5 for side in grid_size))), grid_size)
-        falling, rising = corners[1:, 1:] - corners[:-1, :-1], corners[:-1, 1:] - corners[1:, :-1]
+        falling = corners[1:, 1:] - corners[:-1, :-1]
+        rising = corners[:-1, 1:] - corners[1:, :-1]
         area_mm2 = np.abs(falling[..., 0] * rising[..., 1] - falling[..., 1] * rising[..., 0]) / 2
         centres = corners[:-1, :-1] + falling / 2
         return centres[..., 0], centres[..., 1], area_mm2 / 100

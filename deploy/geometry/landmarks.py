@@ -34,7 +34,8 @@ def _grey(image: Bgr) -> Array:
 
 
 def _patches(grey: Array, places: Array) -> Array:
-    columns, rows = places[:, 0, None, None] + _OFFSETS, places[:, 1, None, None] + _OFFSETS[:, None]
+    columns = places[:, 0, None, None] + _OFFSETS
+    rows = places[:, 1, None, None] + _OFFSETS[:, None]
     return np.asarray(grey[rows, columns].reshape(len(places), -1))
 
 

@@ -9,12 +9,13 @@ from typing import Any, Literal
 import onnx
 from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from deploy.arrays import Size
 from deploy.errors import UserError, describe_invalid
 from deploy.files import replacing
 from deploy.inference.classes import MAX_CLASSES, SegmentClass
+from deploy.inference.mass import GramsInterval
 
 Outputs = tuple[str, ...]
 
@@ -23,7 +24,6 @@ FORMAT_VERSION = 1
 INPUT_NAME = "image"
 CLASSES_OUTPUT, CONFIDENCE_OUTPUT = "classes", "confidence"
 CONTOUR_OUTPUT, BITE_OUTPUT, MASS_OUTPUT = "contour", "bite", "mass"
-GRAMS_PER_CM2_PER_LEVEL = 0.025  # of the mass output
 MAX_ASPECT = 8.0  # a thinner frame is squeezed, so that its input stays near the pixel budget
 
 
@@ -43,14 +43,6 @@ class ResizeRule(BaseModel):
         long = round(short * stretch)
         columns, rows = (long, short) if aspect >= 1 else (short, long)
         return columns * self.multiple, rows * self.multiple
-
-
-class GramsInterval(BaseModel):
-    """The true weight lies between these multiples of the estimate, in this share of dishes."""
-
-    low: PositiveFloat
-    high: PositiveFloat
-    coverage: float = Field(gt=0, lt=1)
 
 
 class ModelInfo(BaseModel):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import cv2
 
-from deploy.arrays import Array, Bgr, ClassMap, Size
+from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.forms import choose_precision, derive_graph
 from deploy.inference.model_file import CLASSES_OUTPUT, Outputs, read_model
 from deploy.inference.onnx_runtime import MAX_THREADS, OnnxRuntimeRunner
 from deploy.inference.runner import Runner
-from deploy.inference.tensorrt.engines import open_engine
+from deploy.inference.tensorrt.engines import engine_path, open_engine
 from deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
 
 MAX_RUNNERS = 7  # one for each input size; photos of many shapes would otherwise keep dozens
@@ -36,9 +36,11 @@ class Segmenter:
         self._asked_precision = precision
         self._gpu: Gpu | None = None
         self._runners: dict[tuple[Size, Outputs], Runner] = {}
-        self._loading, self._loop_outputs = threading.Lock(), self.model.loop_outputs
+        self._loading = threading.Lock()
+        self._loop_outputs = self.model.loop_outputs
         # Cameras run side by side, which uses the cores better than sharing out each frame.
-        self._threads, self._max_runners = max(1, MAX_THREADS // cameras**2), MAX_RUNNERS + cameras
+        self._threads = max(1, MAX_THREADS // cameras**2)
+        self._max_runners = MAX_RUNNERS + cameras
         if backend is not Backend.ONNXRUNTIME:
             try:
                 self._gpu = open_gpu()
@@ -59,7 +61,7 @@ class Segmenter:
 
     def resize(self, frame: Bgr) -> Bgr:
         """The network's input for a frame."""
-        width, height = self.model.info.resize.input_size((frame.shape[1], frame.shape[0]))
+        width, height = self.model.info.resize.input_size(size_of(frame))
         # Halving averages every pixel, and is far quicker than averaging by an uneven factor.
         while frame.shape[1] >= 2 * width and frame.shape[0] >= 2 * height:
             frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2))
@@ -71,10 +73,10 @@ class Segmenter:
 
     def maps(self, image: Bgr, outputs: Outputs | None = None) -> dict[str, Array]:
         """By default, the outputs that the loop reads."""
-        return self.load((image.shape[1], image.shape[0]), outputs).run(image)
+        return self.load(size_of(image), outputs).run(image)
 
     def prepare_for(self, frame: Bgr) -> None:
-        self.load(self.model.info.resize.input_size((frame.shape[1], frame.shape[0])))
+        self.load(self.model.info.resize.input_size(size_of(frame)))
 
     def load(self, input_size: Size, outputs: Outputs | None = None) -> Runner:
         """On TensorRT the first time may take minutes."""
@@ -87,6 +89,10 @@ class Segmenter:
                     self._runners.pop(next(iter(self._runners))).close()
                 self._runners[key] = self._open_runner(*key)
             return self._runners[key]
+
+    def engine_file(self, input_size: Size) -> Path | None:
+        """Where the loop's engine is cached, built or not. None on the CPU."""
+        return engine_path(self._gpu, self.model, input_size, self.precision, self._loop_outputs) if self._gpu else None
 
     def close(self) -> None:
         while self._runners:

@@ -5,7 +5,7 @@ import math
 from pydantic import BaseModel
 
 from deploy.meal.covers import is_covered
-from deploy.meal.dish import Dish, food_on
+from deploy.meal.dish import Dish, as_seen
 from deploy.meal.doubts import fills_its_dish
 from deploy.meal.ledger import HELPING_FROM, Ledger
 from deploy.meal.matching import match, scale_for
@@ -36,12 +36,42 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
     basis: Basis = "area" if before.mass is None else "amount"
     if not any(dish.most_px for dish in dishes):
         return Comparison(remaining=None, foods={}, flags=sorted(flags | {"no_food"}), basis=basis)
-    served, outlines = total_of(dish.food for dish in dishes), find_outlines(after)
+
+    leftovers, doubts = _leftovers(dishes, after)
+    served = total_of(dish.food for dish in dishes)
+    left = total_of([served.scaled(0), *(food for _, food in leftovers)])
+    if left.area_px > (1 + HELPING_FROM) * served.area_px:
+        doubts.add("more_than_before")
+    ledger = Ledger.opened_with(served)
+    if left.weights.sum() < served.weights.sum():
+        # An area that has grown would be booked as a second helping.
+        ledger.enter(Food(left.areas * min(1, (1 - 1e-6) * served.area_px / max(left.area_px, 1)), left.weights))
+
+    foods = ledger.foods(before.roles.names, before.frame_px_per_px)
+    at_first = OnTable.of([(dish.memory, dish.food) for dish in dishes], before.ground) if before.ground else None
+    on_table = OnTable.of(leftovers, after.ground) if after.ground and leftovers else None
+    return Comparison(
+        remaining=ledger.remaining_rounded,
+        foods=on_table.added_to(foods, before.roles.names) if on_table else foods,
+        flags=sorted(flags | doubts),
+        basis=basis,
+        area_cm2=on_table.area_cm2 if on_table else None,
+        grams=with_interval(on_table.grams if on_table else None, after.ground),
+        served_grams=with_interval(at_first.grams if at_first else None, before.ground),
+    )
+
+
+def _leftovers(dishes: list[Dish], after: View) -> tuple[list[tuple[Memory, Food]], set[str]]:
+    """All the food that counts as left, at the first view's scale, and the flags for what is in doubt."""
+    before, min_bite = dishes[0].memory.view, dishes[0].min_bite
+    outlines = find_outlines(after)
     places, zoom = match(dishes, outlines, after, None)
-    seen, missing = [], []
+    seen = []
+    missing = []
+    flags = set()
     for dish in dishes:
         if outline := places.get(dish):
-            now = _as_seen(outline, after, min_bite)
+            now = as_seen(outline, after, min_bite)
             seen.append((now, _food_left(dish, now, scale_for(dish, outline, zoom))))
         if not dish.most_px or not holds_a_serving(dish.outline, before, min_bite):
             continue
@@ -50,46 +80,23 @@ def compare_views(before: View, after: View, min_bite: float) -> Comparison:
         # A roll that has gone has most likely been eaten. A plate that has gone may have been full.
         if not outline and (dish.outline.is_plate or after.problem):
             missing.append((dish.memory, dish.food))
-    unclaimed = [_as_seen(outline, after, min_bite) for outline in outlines if outline not in places.values()]
-    strays = [(now, Food.seen_in(now, after.roles.count(after.labels, now.food) / zoom)) for now in unclaimed]
+    unclaimed = [as_seen(outline, after, min_bite) for outline in outlines if outline not in places.values()]
+    strays = [(now, Food.seen_in(now, now.areas / zoom)) for now in unclaimed]
     # Food that belongs to no known dish may well be the missing one, unrecognised.
     is_found = sum(food.area_px for _, food in strays) > 0.1 * sum(food.area_px for _, food in missing)
-    seen += strays if is_found else strays + missing
-    left = total_of([Food(0 * served.areas, 0 * served.weights), *(food for _, food in seen)])
-    if left.area_px > (1 + HELPING_FROM) * served.area_px:
-        flags.add("more_than_before")
-    ledger = Ledger.opened_with(served)
-    if left.weights.sum() < served.weights.sum():
-        ledger.enter(Food(left.areas * min(1, (1 - 1e-6) * served.area_px / max(left.area_px, 1)), left.weights))
-    foods = ledger.foods(before.roles.names, before.frame_px_per_px)
-    at_first = OnTable.of([(dish.memory, dish.food) for dish in dishes], before.ground) if before.ground else None
-    on_table = OnTable.of(seen, after.ground) if after.ground and seen else None
-    return Comparison(
-        remaining=ledger.remaining_rounded,
-        foods=on_table.added_to(foods, before.roles.names) if on_table else foods,
-        flags=sorted(flags),
-        basis=basis,
-        area_cm2=on_table.area_cm2 if on_table else None,
-        grams=with_interval(on_table.grams if on_table else None, after.ground),
-        served_grams=with_interval(at_first.grams if at_first else None, before.ground),
-    )
+    return seen + strays + ([] if is_found else missing), flags
 
 
 def _food_left(dish: Dish, now: Memory, scale: float) -> Food:
     """From one distance the two weights can be set against each other. From another, the model's densities shift."""
     is_as_near = abs(math.log(scale)) < SAME_DISTANCE_WITHIN
     scale, is_untouched = dish.corrected_scale(now, scale, top_too=is_as_near and now.view.mass is not None)
-    food = Food.seen_in(now, now.view.roles.count(now.labels, now.food) * scale)
+    food = Food.seen_in(now, now.areas * scale)
     if is_untouched or is_as_near:
         return dish.food if is_untouched else food
     return dish.food.changed_to(food, is_eaten=food.area_px < (1 - PLAINLY_EATEN_FROM) * dish.most_px)
 
 
-def _as_seen(outline: Outline, view: View, min_bite: float) -> Memory:
-    return Memory(view, outline, food_on(outline, view, min_bite), view.labels)
-
-
 def _doubts(outline: Outline, view: View) -> set[str]:
-    return {
-        flag for flag, holds in (("plate_cut_off", outline.is_cut_off), ("covered", is_covered(outline, view))) if holds
-    }
+    doubts = {"plate_cut_off": outline.is_cut_off, "covered": is_covered(outline, view)}
+    return {flag for flag, holds in doubts.items() if holds}

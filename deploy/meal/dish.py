@@ -31,7 +31,7 @@ class Status(Enum):
 @dataclass(frozen=True)
 class Sighting:
     status: Status
-    amounts: Array | None = None  # by class, in pixels at the baseline's scale; only when clear
+    areas: Array | None = None  # by class, in pixels at the baseline's scale; only when clear
     memory: Memory | None = None  # what to remember if the sighting holds
     visibly_changed: bool = True
     scale: float = 1.0  # goes with a memory that has a new outline
@@ -39,6 +39,11 @@ class Sighting:
 
 def food_on(outline: Outline, view: View, min_bite: float) -> Mask:
     return without_specks(view.food & outline.mask, bite_px(outline, min_bite))
+
+
+def as_seen(outline: Outline, view: View, min_bite: float) -> Memory:
+    """A dish just as the model shows it, with nothing known from earlier views."""
+    return Memory(view, outline, food_on(outline, view, min_bite), view.labels)
 
 
 def bite_px(outline: Outline, min_bite: float) -> float:
@@ -52,35 +57,33 @@ class Dish:
     food: Food  # the last steady value
     served_hue: Array
     scale: float = 1.0  # baseline pixels per pixel now
-    most_px: float = 0.0
+    most_px: float = 0.0  # the most food that it has held
     cut_off_from_start: bool = False
     status: Status = Status.CLEAR
     zoom_missed: float = 1.0  # how the other dishes' areas have changed since this one was last seen
     absent_since_s: float | None = None
-    _settled_in: Outline | None = field(default=None, repr=False)
-    _covered: tuple[float, View] | None = field(default=None, repr=False)
-    _glance: tuple[float, View] | None = field(default=None, repr=False)
+    _settled_in: Outline | None = field(default=None, repr=False)  # where it lay when `food` was set
+    _covered: tuple[float, View] | None = field(default=None, repr=False)  # the last view that showed a cover
+    _glance: tuple[float, View] | None = field(default=None, repr=False)  # a clear view, to tell if all is still
 
     @classmethod
     def first_seen(cls, outline: Outline, view: View, min_bite: float, scale: float = 1.0) -> "Dish":
-        memory = Memory(view, outline, food_on(outline, view, min_bite), view.labels)
-        amounts = view.roles.count(view.labels, memory.food) * scale
-        status = Status.CUT_OFF if outline.is_cut_off else Status.CLEAR
-        food = Food.seen_in(memory, amounts)
+        memory = as_seen(outline, view, min_bite)
+        food = Food.seen_in(memory, memory.areas * scale)
         return cls(
             memory,
             min_bite,
             food,
-            hue_of(view.picture, memory.food),
-            scale,
-            food.area_px,
-            outline.is_cut_off,
-            status,
+            served_hue=hue_of(view.picture, memory.food),
+            scale=scale,
+            most_px=food.area_px,
+            cut_off_from_start=outline.is_cut_off,
+            status=Status.CUT_OFF if outline.is_cut_off else Status.CLEAR,
             _settled_in=outline,
         )
 
     @property
-    def amounts(self) -> Array:
+    def areas(self) -> Array:
         return self.food.areas
 
     @property
@@ -139,7 +142,10 @@ class Dish:
             return sighting
         self.absent_since_s = None
         if sighting.memory.outline is not self.outline:
-            self.memory, self.scale, self.zoom_missed, self._glance = sighting.memory, sighting.scale, 1.0, None
+            self.memory = sighting.memory
+            self.scale = sighting.scale
+            self.zoom_missed = 1.0
+            self._glance = None
         elif self._glance and time_s - self._glance[0] >= STILL_FOR_S:
             # Only while all is still: a cover that creeps in must not become part of the memory.
             if self._is_unchanged(self._glance[1], view):
@@ -154,9 +160,9 @@ class Dish:
         """A cover that the model sees in some frames only has not gone while the picture stays the same."""
         if sighting.status is Status.COVERED:
             self._covered = (time_s, view)
-        if self._covered is None or sighting.amounts is None:
+        if self._covered is None or sighting.areas is None:
             return False
-        differs = abs(sighting.amounts.sum() - self.amounts.sum()) > HIDDEN_FOOD_SHARE * self.most_px
+        differs = abs(sighting.areas.sum() - self.areas.sum()) > HIDDEN_FOOD_SHARE * self.most_px
         return differs and time_s - self._covered[0] < DOUBT_FOR_S and self._is_unchanged(self._covered[1], view)
 
     def _is_unchanged(self, earlier: View, later: View) -> bool:
@@ -164,11 +170,13 @@ class Dish:
         return area(thick_parts(moving & self.memory.near, 1)) < 0.01 * self.outline.area_px
 
     def settle(self, sighting: Sighting) -> None:
-        assert sighting.amounts is not None and sighting.memory is not None
-        seen, memory = Food.seen_in(sighting.memory, sighting.amounts), sighting.memory
+        assert sighting.areas is not None and sighting.memory is not None
+        seen = Food.seen_in(sighting.memory, sighting.areas)
+        memory = sighting.memory
         is_large = abs(seen.area_px - self.food.area_px) > PLAINLY_EATEN_FROM * self.most_px
         was_watched = memory.outline is self._settled_in or memory.view.is_from_wrist
         self.food = self.food.changed_to(seen, is_large or (sighting.visibly_changed and was_watched))
-        self.most_px, self._settled_in = max(self.most_px, self.food.area_px), sighting.memory.outline
+        self.most_px = max(self.most_px, self.food.area_px)
+        self._settled_in = sighting.memory.outline
         if sighting.memory.outline is self.outline:
             self.memory = sighting.memory

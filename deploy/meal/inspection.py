@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from deploy.arrays import Mask
+from deploy.meal.change import Change
 from deploy.meal.covers import COVER_SHARE, UNKNOWN_COVER_SHARE, covers_on, has_hand_on
-from deploy.meal.dish import HIDDEN_FOOD_SHARE, Dish, Sighting, Status, bite_px, food_on
+from deploy.meal.dish import HIDDEN_FOOD_SHARE, Dish, Sighting, Status, as_seen, bite_px
 from deploy.meal.layout import is_same_food
 from deploy.meal.ledger import HELPING_FROM, SUDDEN_DROP_FROM
 from deploy.meal.masks import area, grown, share_of, without_specks
 from deploy.meal.matching import holds_other_food, scale_for
-from deploy.meal.memory import Change, Memory, plate_colour
+from deploy.meal.memory import Memory, plate_colour
 from deploy.meal.outlines import Outline
 
 IN_PLACE_FROM, PARTLY_IN_PLACE_FROM = 0.6, 0.3  # of the rim
@@ -48,17 +49,13 @@ def inspect_in_place(dish: Dish, change: Change) -> Sighting:
     covers = covers_on(dish.outline, view) | (change.intruders & memory.region)
     gone, come = memory.food & ~seen, seen & ~memory.food
     tolerance_px = max(2 * min_area_px, HIDDEN_FOOD_SHARE * dish.most_px / dish.scale)
+    has_shifted = area(come) > 0.5 * area(gone) > 2 * tolerance_px
     # A plate that has only been turned shows as much food as before, in other places.
     if abs(area(gone) - area(come)) < min(tolerance_px, 0.3 * area(gone)):
         food = seen
-    elif area(come) > 0.5 * area(gone) > 2 * tolerance_px and is_same_food(
-        memory, Memory(view, dish.outline, seen, view.labels)
-    ):
-        return inspect_at(
-            dish,
-            Memory(view, replace(dish.outline), food_on(dish.outline, view, dish.min_bite), view.labels),
-            dish.scale,
-        )
+    elif has_shifted and is_same_food(memory, Memory(view, dish.outline, seen, view.labels)):
+        # A copy of the outline, since a new one is what tells a dish that it has moved.
+        return inspect_at(dish, as_seen(replace(dish.outline), view, dish.min_bite), dish.scale)
     elif area(covers & (gone | come)) > tolerance_px or share_of(covers & change.pixels, memory.region) > COVER_SHARE:
         return Sighting(Status.COVERED)
     else:
@@ -66,10 +63,8 @@ def inspect_in_place(dish: Dish, change: Change) -> Sighting:
     # Food that looks as it did keeps its group, so that flicker between groups is not read as eating.
     labels = np.where(memory.food & (~change.pixels | ~seen), memory.labels, view.labels)
     visibly_changed = area(change.pixels & (gone | come)) > min_area_px
-    amounts = view.roles.count(labels, food) * dish.scale
-    return Sighting(
-        Status.CLEAR, amounts, Memory(view, dish.outline, food, labels, memory.first or memory), visibly_changed
-    )
+    now = Memory(view, dish.outline, food, labels, memory.first or memory)
+    return Sighting(Status.CLEAR, now.areas * dish.scale, now, visibly_changed)
 
 
 def _still_there(dish: Dish, change: Change, gone: Mask, seen: Mask, covers: Mask) -> Mask:
@@ -86,15 +81,11 @@ def _still_there(dish: Dish, change: Change, gone: Mask, seen: Mask, covers: Mas
 def inspect_at(dish: Dish, now: Memory, scale: float) -> Sighting:
     """Measure a dish that has moved or been turned."""
     scale, is_untouched = dish.corrected_scale(now, scale)
-    amounts = now.view.roles.count(now.labels, now.food) * scale
-    has_less = amounts.sum() < dish.food.area_px - LESS_FROM * dish.most_px
-    if (
-        has_less
-        and not is_untouched
-        and share_of(covers_on(now.outline, now.view), now.outline.mask) > UNKNOWN_COVER_SHARE
-    ):
+    areas = now.areas * scale
+    has_less = not is_untouched and areas.sum() < dish.food.area_px - LESS_FROM * dish.most_px
+    if has_less and share_of(covers_on(now.outline, now.view), now.outline.mask) > UNKNOWN_COVER_SHARE:
         return Sighting(Status.COVERED)
-    return Sighting(Status.CLEAR, amounts, now, not is_untouched, scale)
+    return Sighting(Status.CLEAR, areas, now, not is_untouched, scale)
 
 
 def inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, time_s: float) -> Sighting | None:
@@ -102,18 +93,15 @@ def inspect_moved(dish: Dish, outline: Outline, change: Change, zoom: float, tim
     view = change.view
     if outline.is_cut_off and (outline.is_plate or not view.roles.knows_plates):
         return Sighting(Status.CUT_OFF)
-    now, scale = (
-        Memory(view, outline, food_on(outline, view, dish.min_bite), view.labels),
-        scale_for(dish, outline, zoom),
-    )
+    now = as_seen(outline, view, dish.min_bite)
+    scale = scale_for(dish, outline, zoom)
     found = Candidate(dish, outline, change, area(now.food) * scale)
     if found.is_bare_table:
         return None
     if has_hand_on(outline, view) or (found.is_misshapen and not found.is_vouched_for):
         return Sighting(Status.COVERED) if found.overlap > 0.1 else None
-    if (dish.absent_for_s(time_s) > AWAY_AFTER_S and found.is_fresh_or_clean) or holds_other_food(
-        dish, outline, view, scale
-    ):
+    was_away = dish.absent_for_s(time_s) > AWAY_AFTER_S
+    if (was_away and found.is_fresh_or_clean) or holds_other_food(dish, now, scale):
         return None
     if found.lost_food_to_the_light:
         return Sighting(Status.COVERED)
@@ -185,7 +173,8 @@ def _is_something_else(dish: Dish, outline: Outline, change: Change) -> bool:
         return overlaps or (dish.outline.is_plate and not change.camera_moved)
     if not change.camera_moved and abs(math.log(outline.area_px / dish.expected_area_px)) > 0.15:
         return True
-    colour, before = plate_colour(view, view.plate & outline.mask), dish.memory.bare_colour
+    colour = plate_colour(view, view.plate & outline.mask)
+    before = dish.memory.bare_colour
     # The gain is only a guess once the camera has moved.
     colour_change = min(np.abs(colour - before * gain).max() for gain in (change.gain, 1))
     return bool(colour_change > (OTHER_COLOUR_FROM_ELSEWHERE if change.camera_moved else OTHER_COLOUR_FROM))

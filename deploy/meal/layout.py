@@ -52,16 +52,15 @@ def is_same_food(earlier: Memory, later: Memory, top_too: bool = False) -> bool:
     return _line_up(earlier, later, top_too) or _line_up(first, second, top_too)
 
 
+def _finely_unrolled(memory: Memory) -> tuple[Array, Mask]:
+    picture = _unrolled(cv2.blur(memory.view.picture, (2, 2)), memory.outline, FINE_SECTORS, FINE_RINGS)
+    food = _unrolled(memory.food * np.uint8(255), memory.outline, FINE_SECTORS, FINE_RINGS)
+    return picture.astype(np.float32), food > 127
+
+
 def _line_up(earlier: Memory, later: Memory, top_too: bool) -> bool:
-    (before, food_before), (after, food_after) = (
-        (
-            _unrolled(cv2.blur(memory.view.picture, (2, 2)), memory.outline, FINE_SECTORS, FINE_RINGS).astype(
-                np.float32
-            ),
-            _unrolled(memory.food * np.uint8(255), memory.outline, FINE_SECTORS, FINE_RINGS) > 127,
-        )
-        for memory in (earlier, later)
-    )
+    before, food_before = _finely_unrolled(earlier)
+    after, food_after = _finely_unrolled(later)
     after *= before.mean(axis=(0, 1)) / (after.mean(axis=(0, 1)) + 1e-3)
     # Only what varies around the dish says how it has turned. The outermost rings show the table.
     details = [(picture - picture.mean(axis=0))[:, : FINE_RINGS * 4 // 5] for picture in (before, after)]
@@ -69,10 +68,10 @@ def _line_up(earlier: Memory, later: Memory, top_too: bool) -> bool:
     fits = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=(1, 2)), FINE_SECTORS)
     if fits.max() < SAME_DETAIL_FROM * np.linalg.norm(details[0]) * np.linalg.norm(details[1]):
         return False
-    after, food_after = np.roll(after, fits.argmax(), axis=0), np.roll(food_after, fits.argmax(), axis=0)
+    after = np.roll(after, fits.argmax(), axis=0)
+    food_after = np.roll(food_after, fits.argmax(), axis=0)
     changed = np.abs(after - before).max(axis=2) > 1.5 * CHANGE_LEVELS
     # The two never line up exactly, which leaves thin slivers along every edge.
     at_edge, on_top = (area(thick_parts(changed & where, 1)) for where in (food_before ^ food_after, food_before))
-    return at_edge < MAX_CHANGED_SHARE * area(food_before) and not (
-        top_too and on_top > MAX_CHANGED_TOP * area(food_before)
-    )
+    is_top_changed = top_too and on_top > MAX_CHANGED_TOP * area(food_before)
+    return at_edge < MAX_CHANGED_SHARE * area(food_before) and not is_top_changed

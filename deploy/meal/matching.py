@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
 from deploy.arrays import Array, Mask
-from deploy.meal.dish import Dish, food_on
+from deploy.meal.assignment import assign
+from deploy.meal.dish import Dish
 from deploy.meal.masks import hue_of, share_of
+from deploy.meal.memory import Memory
 from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 
-UNMATCHED_COST = 1.2
 MAX_AREA_RATIO = 3.5  # the camera at about half or twice the distance
 MAX_ZOOMS_TRIED = 12
 MAX_STRAY = 0.35  # of the log of a dish's area, against the other dishes; more is a faulty outline
@@ -31,14 +31,14 @@ def match(
     both_plates = np.outer([dish.outline.is_plate for dish in dishes], [outline.is_plate for outline in outlines])
     whole = both_plates & np.array([not outline.is_cut_off for outline in outlines])
     foods = [view.food & outline.mask for outline in outlines]
-    amounts = np.array([view.roles.count(view.labels, food) for food in foods])
+    areas = np.array([view.roles.count(view.labels, food) for food in foods])
     hues_now = np.array([hue_of(view.picture, food) for food in foods])
     hues_apart = np.array([np.abs(hues_now - hue_of(d.memory.view.picture, d.memory.food)).max(axis=1) for d in dishes])
     places_apart = np.array([[_apart(dish, *seen) for seen in zip(outlines, foods, strict=True)] for dish in dishes])
 
     def attempt(candidate: float) -> tuple[float, list[tuple[int, int]]]:
         unlike = [
-            _food_costs(dish, amounts * dish.scale / dish.zoom_missed / candidate, hues_apart[row], both_plates[row])
+            _food_costs(dish, areas * dish.scale / dish.zoom_missed / candidate, hues_apart[row], both_plates[row])
             for row, dish in enumerate(dishes)
         ]
         sizes = np.minimum(np.abs(np.log(ratios / candidate)), np.where(whole, np.inf, 0.25)) * both_plates
@@ -53,9 +53,8 @@ def match(
     # Large plates have the truest outlines.
     measured = [(dishes[d].outline.area_px ** 2, ratios[d, o]) for d, o in pairs if whole[d, o]] or [(1.0, best_zoom)]
     weights, values = np.array(measured).T
-    return {dishes[d]: outlines[o] for d, o in pairs}, zoom or float(
-        np.exp(np.average(np.log(values), weights=weights))
-    )
+    mean_zoom = float(np.exp(np.average(np.log(values), weights=weights)))
+    return {dishes[d]: outlines[o] for d, o in pairs}, zoom or mean_zoom
 
 
 def _apart(dish: Dish, outline: Outline, food: Mask) -> float:
@@ -65,31 +64,16 @@ def _apart(dish: Dish, outline: Outline, food: Mask) -> float:
     return 0.3 * float(distance) + (0.1 if are_all_food else 0.35) * (dish.outline.is_plate != outline.is_plate)
 
 
-def _food_costs(dish: Dish, amounts: Array, hues_apart: Array, both_plates: Array) -> Array:
+def _food_costs(dish: Dish, areas: Array, hues_apart: Array, both_plates: Array) -> Array:
     """For each outline. Food goes down, and keeps its group and colour."""
-    totals, change = amounts.sum(axis=1), amounts - dish.amounts
+    totals, change = areas.sum(axis=1), areas - dish.areas
     larger = np.maximum(totals, max(dish.most_px, 0.05 * dish.baseline_area_px))
     net = change.sum(axis=1)
-    amount_cost = 0.3 * np.maximum(change, 0).sum(axis=1) + 0.3 * np.maximum(net, 0) + 0.2 * np.maximum(-net, 0)
-    colour_cost = np.minimum(hues_apart / OTHER_FOOD_HUE, 2) * 0.3 * np.minimum(totals, dish.amounts.sum())
+    area_cost = 0.3 * np.maximum(change, 0).sum(axis=1) + 0.3 * np.maximum(net, 0) + 0.2 * np.maximum(-net, 0)
+    colour_cost = np.minimum(hues_apart / OTHER_FOOD_HUE, 2) * 0.3 * np.minimum(totals, dish.areas.sum())
     # Without a plate on both sides the food is all there is to go by, and a speck must not pass for a roll.
-    resized = np.maximum(np.abs(np.log((totals + 1) / (dish.amounts.sum() + 1))) - 0.7, 0) * ~both_plates
-    return np.asarray((amount_cost + colour_cost) / larger + 0.6 * resized)
-
-
-def assign(costs: Array) -> tuple[float, list[tuple[int, int]]]:
-    """The cheapest pair first, and then swaps of partners while they help. SciPy would be a large import for this."""
-    free, pairs = costs.copy(), []
-    while free.min() < UNMATCHED_COST:
-        row, column = divmod(int(free.argmin()), free.shape[1])
-        pairs.append((row, column))
-        free[row] = free[:, column] = np.inf
-    for _ in range(2):
-        for one, other in combinations(range(len(pairs)), 2):
-            swapped = (pairs[one][0], pairs[other][1]), (pairs[other][0], pairs[one][1])
-            if costs[swapped[0]] + costs[swapped[1]] < costs[pairs[one]] + costs[pairs[other]]:
-                pairs[one], pairs[other] = swapped
-    return UNMATCHED_COST * (len(costs) - len(pairs)) + sum(costs[pair] for pair in pairs), pairs
+    resized = np.maximum(np.abs(np.log((totals + 1) / (dish.areas.sum() + 1))) - 0.7, 0) * ~both_plates
+    return np.asarray((area_cost + colour_cost) / larger + 0.6 * resized)
 
 
 def scale_for(dish: Dish, outline: Outline, zoom: float) -> float:
@@ -99,13 +83,12 @@ def scale_for(dish: Dish, outline: Outline, zoom: float) -> float:
     return dish.scale / dish.zoom_missed / (ratio if trusted else zoom)
 
 
-def holds_other_food(dish: Dish, outline: Outline, view: View, scale: float) -> bool:
+def holds_other_food(dish: Dish, now: Memory, scale: float) -> bool:
     """Groups alone would not do, since the model confuses them: the colour has to differ too."""
-    food = food_on(outline, view, dish.min_bite)
-    amounts = view.roles.count(view.labels, food) * scale
-    new_px = np.maximum(amounts - dish.amounts, 0).sum()
-    if not dish.memory.food.any() or new_px < max(OTHER_FOOD_SHARE * amounts.sum(), 0.3 * dish.most_px):
+    areas = now.areas * scale
+    new_px = np.maximum(areas - dish.areas, 0).sum()
+    if not dish.memory.food.any() or new_px < max(OTHER_FOOD_SHARE * areas.sum(), 0.3 * dish.most_px):
         return False
     # A second helping looks like the first, whatever was left of that.
     known_hues = np.array([hue_of(dish.memory.view.picture, dish.memory.food), dish.served_hue])
-    return bool(np.abs(hue_of(view.picture, food) - known_hues).max(axis=1).min() > OTHER_FOOD_HUE)
+    return bool(np.abs(hue_of(now.view.picture, now.food) - known_hues).max(axis=1).min() > OTHER_FOOD_HUE)

@@ -112,8 +112,8 @@ class Meal:
             self._close_look.restart()
 
     def _area_px(self, clear: dict[Dish, Sighting]) -> float:
-        seen = {dish: sighting.amounts for dish, sighting in clear.items() if sighting.amounts is not None}
-        return float(sum(seen.get(dish, dish.amounts).sum() for dish in self.tray.dishes))
+        seen = {dish: sighting.areas for dish, sighting in clear.items() if sighting.areas is not None}
+        return float(sum(seen.get(dish, dish.areas).sum() for dish in self.tray.dishes))
 
     def _food(self) -> Food:
         return total_of(dish.food for dish in self.tray.dishes)
@@ -154,9 +154,9 @@ class Meal:
             self._note_depth()
 
     def _is_as_before(self, before: BeforeJump, total: Food) -> bool:
-        same_amount = abs(total.area_px - before.ledger.left_px) < 0.03 * before.ledger.served_px
+        same_area = abs(total.area_px - before.ledger.left_px) < 0.03 * before.ledger.served_px
         likenesses = (layout_likeness(before.layouts.get(dish, now), now) for dish, now in self._layouts.items())
-        return bool(same_amount and total.area_px and min(likenesses) > IDENTICAL_LAYOUT_FROM)
+        return bool(same_area and total.area_px and min(likenesses) > IDENTICAL_LAYOUT_FROM)
 
     def _adopt_strangers(self, look: Look, view: View, time_s: float) -> None:
         """A dish brought later joins the meal, unless it may be one of the meal's own that was not recognised."""
@@ -191,7 +191,8 @@ class Meal:
 
     def record(self) -> MealRecord:
         ledger, to_frame = self.ledger, self._frame_px_per_px
-        before_drop, foods = ledger.remaining_before_drop, ledger.foods(self._names, to_frame)
+        before_drop = ledger.remaining_before_drop
+        foods = ledger.foods(self._names, to_frame)
         on_table, measured = self._table_measure.of(self.tray.dishes, ledger, self._ground)
         return MealRecord(
             **vars(self.identity),
@@ -214,7 +215,7 @@ class Meal:
                 layout=dish.layout,
                 baseline_area_px=dish.baseline_area_px,
                 is_plate=dish.outline.is_plate,
-                food_px=dish.amounts.sum(),
+                food_px=dish.areas.sum(),
                 most_px=dish.most_px,
             )
             for dish in self.tray.served_dishes

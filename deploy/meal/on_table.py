@@ -72,5 +72,6 @@ class TableMeasure:
         if on_table.grams and weight and self._grams_per_weight is None:
             self._grams_per_weight = on_table.grams / weight
         served = None if self._grams_per_weight is None else self._grams_per_weight * ledger.served.weights.sum()
-        left_grams, served_grams = with_interval(on_table.grams, ground), with_interval(served, ground)
+        left_grams = with_interval(on_table.grams, ground)
+        served_grams = with_interval(served, ground)
         return on_table, Measured(area_cm2=on_table.area_cm2, grams=left_grams, served_grams=served_grams)

@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Mask
+from deploy.arrays import Array, Mask, size_of
 from deploy.meal.masks import (
     area,
     border_contacts_px,
@@ -69,7 +69,7 @@ class Outline:
     def shape_likeness(self, other: "Outline") -> float:
         """The IoU of two outlines, once one is moved, turned and scaled onto the other."""
         scale = math.sqrt(other._moments["m00"] / self._moments["m00"])
-        size = (other.mask.shape[1], other.mask.shape[0])
+        size = size_of(other.mask)
         best = 0.0
         # A square plate has no long axis to line up by.
         for extra_deg in (0, 22, 45, 67):

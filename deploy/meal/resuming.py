@@ -11,7 +11,7 @@ from deploy.meal.tray import MIN_DISH_SHARE
 from deploy.meal.weighing import Food, total_of
 
 SAME_LAYOUT_FROM = 0.72
-SAME_AMOUNT_WITHIN = 0.12  # of what the dish was served
+SAME_AREA_WITHIN = 0.12  # of what the dish was served
 RESTART_GAP_S = 60.0
 RETURN_GAP_S = 30 * 60.0
 ENDED_FOR_GOOD = (EndReason.COMMAND, EndReason.TIME_LIMIT)
@@ -30,10 +30,10 @@ def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float, close_look: Cl
     pairs = _pair([d for d in progress.dishes if d.food_px > least_px], [d for d in dishes if d.most_px > least_px])
     if record.end_reason is EndReason.RECORDING_ENDED or not pairs:
         return None
-    areas = [np.array(list(amounts.values())) for amounts in (progress.served, progress.left)]
+    areas = [np.array(list(by_name.values())) for by_name in (progress.served, progress.left)]
     for saved, dish in pairs:
         dish.scale, dish.most_px = _scale(saved, dish), saved.most_px
-        dish.food = Food(dish.food.areas * dish.scale, dish.food.weights * dish.scale)
+        dish.food = dish.food.scaled(dish.scale)
     seen = total_of(dish.food for dish in dishes)
     # A meal that was stored on the other basis goes on from its areas.
     is_weighed = progress.weights is not None and dishes[0].memory.view.mass is not None
@@ -41,11 +41,12 @@ def resume(earlier: SavedMeal, dishes: list[Dish], time_s: float, close_look: Cl
     served, left = map(Food, areas, weights)
     for dish in dishes:
         dish.food = Food(dish.food.areas, dish.food.weights * _density(left) / _density(seen))
-    meal = Meal(
-        Identity(record.meal_id, record.sitting_id, record.subject, record.started_s), dishes, time_s, close_look
-    )
+    identity = Identity(record.meal_id, record.sitting_id, record.subject, record.started_s)
+    meal = Meal(identity, dishes, time_s, close_look)
     flags = set(record.flags - OUTDATED_FLAGS) | {"resumed"}
-    meal.ledger = Ledger(served, left, left, False, flags, record.remaining_before_drop)
+    meal.ledger = Ledger(
+        served, left, lowest=left, is_filling=False, flags=flags, remaining_before_drop=record.remaining_before_drop
+    )
     if record.ended_s is not None and record.end_reason in ENDED_FOR_GOOD:
         meal.ended = (record.ended_s, record.end_reason)
     return meal
@@ -67,8 +68,8 @@ def _pair(saved_dishes: list[SavedDish], dishes: list[Dish]) -> list[tuple[Saved
     for saved in saved_dishes:
         likeness = {dish: layout_likeness(saved.layout, dish.layout) for dish in free}
         dish = max(likeness, key=likeness.__getitem__)
-        difference_px = abs(dish.amounts.sum() * _scale(saved, dish) - saved.food_px)
-        if likeness[dish] < SAME_LAYOUT_FROM or difference_px > SAME_AMOUNT_WITHIN * saved.most_px:
+        difference_px = abs(dish.areas.sum() * _scale(saved, dish) - saved.food_px)
+        if likeness[dish] < SAME_LAYOUT_FROM or difference_px > SAME_AREA_WITHIN * saved.most_px:
             return []
         pairs.append((saved, dish))
         free.remove(dish)

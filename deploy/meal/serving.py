@@ -29,7 +29,8 @@ class Serving:
         samples = self._window.last(STEADY_FOR_S)
         if not samples:
             return None
-        earlier, later = ranked(samples[: len(samples) // 2]), ranked(samples[len(samples) // 2 :])
+        earlier = ranked(samples[: len(samples) // 2])
+        later = ranked(samples[len(samples) // 2 :])
         if abs(later.food_px - earlier.food_px) > STEADY_WITHIN * later.food_px:
             return None
         self._window.clear()

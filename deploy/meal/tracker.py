@@ -153,11 +153,8 @@ class MealTracker:
         return Assessment(State.WAITING)
 
     def _begin(self, dishes: list[Dish]) -> Assessment:
-        meal = (
-            resume(self._previous, dishes, self._time_s, self._close_look)
-            if self._previous and not self._announced
-            else None
-        )
+        earlier = None if self._announced else self._previous
+        meal = resume(earlier, dishes, self._time_s, self._close_look) if earlier else None
         if meal is None:
             self._give_up_on_interrupted()
             meal = Meal(self._new_identity(), dishes, self._time_s, self._close_look)
@@ -167,8 +164,13 @@ class MealTracker:
             self._emit(EventType.MEAL_STARTED, meal.saved())
         if not meal.ended:
             self._previous = None
-        self._meal, self._announced, self._gone_since_s, self._empty_reported = meal, None, None, False
-        self._clear_s, self._without_food_s, self._passing_flags = self._time_s, 0.0, meal.passing_flags()
+        self._meal = meal
+        self._announced = None
+        self._gone_since_s = None
+        self._empty_reported = False
+        self._clear_s = self._time_s
+        self._without_food_s = 0.0
+        self._passing_flags = meal.passing_flags()
         return Assessment(State.WAITING) if meal.ended else self._assess(State.EATING, None, self._passing_flags)
 
     def _new_identity(self) -> Identity:

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from deploy.meal.change import Change
 from deploy.meal.dish import Dish, Sighting, Status, food_on
 from deploy.meal.inspection import AWAY_AFTER_S, inspect_in_place, inspect_moved, is_in_place, why_unseen
 from deploy.meal.masks import area, border_contacts_px, share_of
 from deploy.meal.matching import match
-from deploy.meal.memory import Change
 from deploy.meal.outlines import MIN_LOOSE_FOOD_PX, Outline, find_outlines
 from deploy.meal.view import View
 

@@ -9,15 +9,10 @@ import numpy as np
 
 from deploy.arrays import Array, Bgr, ClassMap, Mask, Size
 from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
-from deploy.inference.model_file import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
+from deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
+from deploy.meal.picture_problems import picture_problem
 
 PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
-
-DARK_LEVEL = 26  # of the brightest twentieth of the frame
-WASHED_OUT_LEVEL = 150  # of the darkest hundredth, when half the frame is white
-EDGE_SPAN_PX = 6
-MIN_EDGE_CONTRAST = 0.16  # of the bright level; with no edge this strong, focus cannot be judged
-MIN_EDGE_STEEPNESS = 0.27  # the steepest step over the largest rise in EDGE_SPAN_PX; a pure ramp gives 1/6
 
 
 class Roles:
@@ -67,7 +62,7 @@ class View:
         height, width = labels.shape
         doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
         picture = cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
-        return cls(roles, labels, picture, frame_size, _image_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)), mass)
+        return cls(roles, labels, picture, frame_size, picture_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)), mass)
 
     @property
     def frame_px_per_px(self) -> float:
@@ -119,24 +114,3 @@ class View:
     @cached_property
     def light_samples(self) -> Array:
         return np.asarray(self.picture[3::7, 3::7].reshape(-1, 3) + np.float32(2))
-
-
-def _image_problem(grey: Array) -> str | None:
-    cumulative = np.cumsum(np.bincount(grey[::6, ::6].ravel(), minlength=256))
-    darkest, middle, bright = np.searchsorted(cumulative, cumulative[-1] * np.array([0.01, 0.5, 0.95]))
-    if bright < DARK_LEVEL:
-        return "dark"
-    if darkest > WASHED_OUT_LEVEL and middle >= 245:
-        return "glare"
-    for rise, step in (_steepest(grey, axis) for axis in (0, 1)):  # a shaken camera blurs one way only
-        if rise > MIN_EDGE_CONTRAST * bright and step < MIN_EDGE_STEEPNESS * rise:
-            return "blurred"
-    return None
-
-
-def _steepest(grey: Array, axis: int) -> tuple[float, float]:
-    rise, step = (
-        cv2.norm(*((grey[span:], grey[:-span]) if axis == 0 else (grey[:, span:], grey[:, :-span])), cv2.NORM_INF)
-        for span in (EDGE_SPAN_PX, 1)
-    )
-    return rise, step

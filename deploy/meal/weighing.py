@@ -35,6 +35,9 @@ class Food:
     def __add__(self, other: "Food") -> "Food":
         return Food(self.areas + other.areas, self.weights + other.weights)
 
+    def scaled(self, factor: float) -> "Food":
+        return Food(self.areas * factor, self.weights * factor)
+
     def changed_to(self, seen: "Food", is_eaten: bool) -> "Food":
         """What was `seen`, with a weight that has moved the way its area has. Unless `is_eaten`, in proportion."""
         if not (self.areas.any() and seen.areas.any()):
@@ -64,5 +67,5 @@ def summed(memory: Memory, values: Array) -> Array:
 
 def _densities(memory: Memory) -> Array:
     """Each class's mean. One that is not there gets 1."""
-    pixels = memory.view.roles.count(memory.labels, memory.food)
+    pixels = memory.areas
     return np.where(pixels > 0, summed(memory, memory.view.grams_per_cm2) / np.maximum(pixels, 1), 1)

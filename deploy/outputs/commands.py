@@ -39,7 +39,9 @@ class Request:
 
 class Inbox:
     def __init__(self, stamper: Stamper, is_on_request: bool = False, has_camera: bool = True) -> None:
-        self._stamper, self._is_on_request, self._has_camera = stamper, is_on_request, has_camera
+        self._stamper = stamper
+        self._is_on_request = is_on_request
+        self._has_camera = has_camera
         self._lock = threading.Lock()
         self._waiting: deque[Request] = deque()
         self._replies: OrderedDict[str | int, Reply | None] = OrderedDict()
@@ -54,7 +56,8 @@ class Inbox:
                 Reply(station=self._stamper.station, source=self._stamper.source, id=command_id, ok=False, error=error)
             )
 
-        now_s, limit = steady_s(), MAX_BYTES_WITH_IMAGE if self._is_on_request else MAX_COMMAND_BYTES
+        now_s = steady_s()
+        limit = MAX_BYTES_WITH_IMAGE if self._is_on_request else MAX_COMMAND_BYTES
         self._count = self._count + 1 if int(now_s) == self._second else 1
         self._second = int(now_s)
         if self._count > 2 * MAX_PER_S:
@@ -88,9 +91,7 @@ class Inbox:
         """In order, up to the first that needs a frame captured later than this."""
         taken = []
         with self._lock:
-            while self._waiting and (
-                self._waiting[0].received_s <= captured_s or self._needs_no_frame(self._waiting[0])
-            ):
+            while self._waiting and self._is_ready(self._waiting[0], captured_s):
                 taken.append(self._waiting.popleft())
         return taken
 
@@ -107,9 +108,8 @@ class Inbox:
             if reply.pieces:
                 self._with_pieces.append(request.command.id)
             # They take much memory, and a robot must not aim at what was there so many looks ago.
-            if len(self._with_pieces) > REMEMBERED_WITH_PIECES and (
-                old := self._replies.get(self._with_pieces.popleft())
-            ):
+            has_too_many = len(self._with_pieces) > REMEMBERED_WITH_PIECES
+            if has_too_many and (old := self._replies.get(self._with_pieces.popleft())):
                 old.pieces = None
 
     @contextmanager
@@ -133,8 +133,9 @@ class Inbox:
                 closing.set()
                 self._arrived.set()
 
-    def _needs_no_frame(self, request: Request) -> bool:
-        return self._is_on_request and (request.command.command != "measure" or request.image is not None)
+    def _is_ready(self, request: Request, captured_s: float) -> bool:
+        needs_no_frame = self._is_on_request and (request.command.command != "measure" or request.image is not None)
+        return needs_no_frame or request.received_s <= captured_s
 
     def _image_in(self, command: Command) -> Bgr | None:
         if command.image is None:

@@ -10,7 +10,7 @@ from deploy.outputs.stamping import Stamper
 STATUS_TOPIC = "homeassistant/status"
 STALE_AFTER_S = 5
 # Home Assistant shows a value of None as unknown.
-SENSORS = {
+SENSORS: dict[str, dict[str, object]] = {
     "remaining": {
         "name": "Food remaining",
         "unit_of_measurement": "%",
@@ -38,6 +38,6 @@ def discovery_message(stamper: Stamper) -> tuple[str, str]:
         "origin": {"name": "platewatch"},
         "availability_topic": f"platewatch/{stamper.station}/availability",
         "state_topic": f"platewatch/{stamper.station}/state",
-        "components": {key: shared | {"unique_id": f"{device_id}_{key}", **sensor} for key, sensor in SENSORS.items()},  # type: ignore[dict-item]
+        "components": {key: shared | {"unique_id": f"{device_id}_{key}", **sensor} for key, sensor in SENSORS.items()},
     }
     return f"homeassistant/device/{device_id}/config", json.dumps(payload)

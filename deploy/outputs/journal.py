@@ -67,12 +67,8 @@ class Journal:
         with self._lock:
             if meal:
                 self._unsaved_meals[meal.record.meal_id] = meal
-            if (
-                reading
-                and reading.source == "live"
-                and self._stamper.clock.is_set
-                and (span := self._uptime.note(reading))
-            ):
+            is_watching = self._stamper.source == "live" and self._stamper.clock.is_set
+            if reading and is_watching and (span := self._uptime.note(reading)):
                 self._unsaved_spans[span.from_s] = span
             self._write(synced=self.has_fault)
 
@@ -132,13 +128,8 @@ class Journal:
                     SAVE_MEAL, (meal_id, stamper.station, stamper.source, *texts, clock.id, clock.offset_s)
                 )
             for event, offset_s in self._unsaved_events.values():
-                row = (
-                    event.id,
-                    stamper.station,
-                    self._redated(event, offset_s).model_dump_json(),
-                    clock.id,
-                    clock.offset_s,
-                )
+                message = self._redated(event, offset_s).model_dump_json()
+                row = (event.id, stamper.station, message, clock.id, clock.offset_s)
                 database.execute("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?, ?)", row)
             database.executemany("DELETE FROM outbox WHERE id = ?", [(event_id,) for event_id in self._acknowledged])
             spans = [(stamper.station, *span) for span in self._unsaved_spans.values()]

@@ -50,7 +50,9 @@ class MqttLink:
         self._unsent_pieces: tuple[Client, MQTTMessageInfo] | None = None
         self._unsent: deque[MQTTMessageInfo] = deque()
         self._last_sent: tuple[tuple[object, ...], float] = ((), 0.0)
-        self._tried, self._wake, self._closing = threading.Event(), threading.Event(), threading.Event()
+        self._tried = threading.Event()
+        self._wake = threading.Event()
+        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._stay_connected, name="mqtt", daemon=True)
         self._thread.start()
 

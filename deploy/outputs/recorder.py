@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from deploy.arrays import Bgr
+from deploy.arrays import Bgr, size_of
 from deploy.cameras.frame import Frame
 from deploy.errors import UserError
 from deploy.outputs.messages import Reading
@@ -28,7 +28,9 @@ class Recorder:
             raise UserError(f"--record {path} must end in {', '.join(CODECS)}, or in nothing for a folder of frames.")
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise UserError(f"--record {path} exists, and would be overwritten. Name a new one.")
-        self._path, self._limit_s, self._size = path, limit_s, first_image.shape[1::-1]
+        self._path = path
+        self._limit_s = limit_s
+        self._size = size_of(first_image)
         (path.parent if path.suffix else path).mkdir(mode=0o700, parents=True, exist_ok=True)
         self._video = None
         if path.suffix:
@@ -63,7 +65,7 @@ class Recorder:
     def _write(self) -> None:
         count, has_failed = 0, False
         while waiting := self._waiting.get():
-            image = waiting[0] if waiting[0].shape[1::-1] == self._size else cv2.resize(waiting[0], self._size)
+            image = waiting[0] if size_of(waiting[0]) == self._size else cv2.resize(waiting[0], self._size)
             try:
                 for _ in range(0 if has_failed else waiting[1]):
                     if self._video:

@@ -28,9 +28,8 @@ class TerminalView:
         # A hand passes every few seconds; a log that noted each would say little else.
         is_passing = not self._animates and reading.reason == "covered"
         gist = (reading.state, reading.reason, reading.remaining, reading.flags)
-        if is_passing or (
-            gist == self._shown and not (self._animates and time.monotonic() - self._shown_s > REFRESH_EVERY_S)
-        ):
+        is_stale = self._animates and time.monotonic() - self._shown_s > REFRESH_EVERY_S
+        if is_passing or (gist == self._shown and not is_stale):
             return
         self._shown, self._shown_s = gist, time.monotonic()
         if self._animates:

@@ -25,9 +25,8 @@ class Uptime:
     def note(self, reading: Reading) -> Span | None:
         """Once a slot: the span to store, in place of any with the same start."""
         now_s = reading.captured_at.timestamp()
-        condition = {State.CAMERA_FAULT: reading.state.value, State.OBSCURED: reading.reason}.get(
-            reading.state
-        ) or WATCHING
+        conditions = {State.CAMERA_FAULT: reading.state.value, State.OBSCURED: reading.reason}
+        condition = conditions.get(reading.state) or WATCHING
         if self._slot is None or not 0 <= now_s - self._slot.until_s < SLOT_S:
             self._slot = self._last = Span(now_s, now_s, condition)
             return self._last

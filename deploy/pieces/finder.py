@@ -20,7 +20,8 @@ from deploy.pieces.identities import Identities
 from deploy.pieces.piece import Piece
 from deploy.pieces.splitting import split_pieces
 
-INPUT_PX, OUTPUTS = NETWORK = 384, (CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT)
+INPUT_PX = 384
+OUTPUTS = (CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT)
 MAP_PX = 96
 MARGIN, LEAST_SIDE_SHARE = 1.15, 0.2  # of a dish; of the frame's long side
 MAX_DISHES, MAX_PIECES, MAX_SCOOPS = 6, 60, 6
@@ -61,7 +62,8 @@ class PieceFinder:
 
     def _pieces_at(self, place: Place, frame: Bgr, view: View) -> Iterator[Piece]:
         image = place.close_up.of_frame(frame, INPUT_PX)
-        maps, picture = self._segmenter.maps(image, self._outputs), cv2.resize(image, (MAP_PX, MAP_PX))
+        maps = self._segmenter.maps(image, self._outputs)
+        picture = cv2.resize(image, (MAP_PX, MAP_PX))
         maps = {
             name: cv2.resize(m, (MAP_PX, MAP_PX), interpolation=cv2.INTER_NEAREST_EXACT) for name, m in maps.items()
         }
@@ -69,16 +71,13 @@ class PieceFinder:
         min_area_px = self._min_bite * place.dish_px
         numbered = split_pieces(food, maps.get(CONTOUR_OUTPUT), min_area_px)
         bare = view.roles.mask(maps[CLASSES_OUTPUT], Role.PLATE)
-        plate_hue = hue_of(picture, bare) if bare.any() else None
+        plate_hue = hue_of(picture, bare)
         for number in np.flatnonzero(np.bincount(numbered[food], minlength=1) >= max(1, min_area_px)):
             mask = numbered == number
             # The gap between pieces can pass for a small one. A real one gets its turn when its neighbours have gone.
             is_wedged = area(mask) < BITE_SHARE * place.dish_px and share_of(food, grown(mask, 1) & ~mask) > 0.3
-            if not (
-                is_wedged
-                and plate_hue is not None
-                and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN
-            ):
+            is_plate_coloured = bare.any() and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN
+            if not (is_wedged and is_plate_coloured):
                 yield _described(mask, maps[CLASSES_OUTPUT], maps.get(CONFIDENCE_OUTPUT), place, view)
 
 
@@ -86,10 +85,10 @@ def _places(view: View, outlines: Sequence[Outline]) -> Iterator[Place]:
     plates = [outline for outline in outlines if outline.is_plate][:MAX_DISHES]
     loose = [outline.mask for outline in outlines if outline not in plates]
     taken = np.zeros_like(view.food) if view.hidden is None else grown(view.hidden, 1)
-    for mask, outline in [
-        *((plate.mask, plate) for plate in plates),
-        *([(np.any(loose, axis=0), None)] if loose else []),
-    ]:
+    dishes: list[tuple[Mask, Outline | None]] = [(plate.mask, plate) for plate in plates]
+    if loose:
+        dishes.append((np.any(loose, axis=0), None))
+    for mask, outline in dishes:
         close_up = CloseUp.around(mask, view, MARGIN, LEAST_SIDE_SHARE * max(view.frame_size))
         region = grown(mask, 1) if outline else grown(hull(mask) if not plates else mask, 3)
         dish_px = outline.area_px * view.frame_px_per_px * (MAP_PX / close_up.side) ** 2 if outline else MAP_PX**2 / 2
@@ -103,7 +102,8 @@ def _described(mask: Mask, labels: ClassMap, confidence: Array | None, place: Pl
         return [(x, y) for x, y in pixels.astype(int).tolist()]
 
     bite_px = BITE_SHARE * place.dish_px
-    is_heap, moments = area(mask) > HEAP_FROM_BITES * bite_px, cv2.moments(mask.view(np.uint8), binaryImage=True)
+    is_heap = area(mask) > HEAP_FROM_BITES * bite_px
+    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     targets = in_frame(_thickest_places(mask, centre, MAX_SCOOPS if is_heap else 1, math.sqrt(bite_px)))
     # Traced at a finer grid, so that the outline runs along the cells' edges and not through their centres.
@@ -131,7 +131,8 @@ def _thickest_places(mask: Mask, centre: Array, count: int, apart_px: float) -> 
     """A centroid can fall outside a ring or a crescent. Among places equally far from the edge, the nearest to it."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1][mask]
     points = np.argwhere(mask)[:, ::-1]
-    worth, chosen = depth - 0.1 * np.linalg.norm(points - centre, axis=1), list[Array]()
+    worth = depth - 0.1 * np.linalg.norm(points - centre, axis=1)
+    chosen = list[Array]()
     worth[depth < 0.5 * depth.max()] = -np.inf
     while len(chosen) < count and np.isfinite(worth.max()):
         chosen.append(points[worth.argmax()])

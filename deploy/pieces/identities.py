@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deploy.arrays import Array
-from deploy.meal.matching import assign
+from deploy.meal.assignment import assign
 from deploy.pieces.close_up import CloseUp
 from deploy.pieces.piece import Piece
 
@@ -46,8 +46,7 @@ class Identities:
         self._known = seen + [known for known in lost if known.missed <= MISSED_LOOKS_KEPT]
 
     def _costs(self, seen: Sequence[Known]) -> Array:
-        centres, sizes = (
-            [np.array([getattr(k, name) for k in side]) for side in (self._known, seen)] for name in ("centre", "size")
-        )
-        apart = np.linalg.norm(centres[0][:, None] - centres[1], axis=2) / np.maximum(sizes[0][:, None], sizes[1])
-        return np.asarray(1.5 * apart + np.abs(np.log(sizes[0][:, None] / sizes[1])))
+        centres, known_centres = (np.array([each.centre for each in side]) for side in (seen, self._known))
+        sizes, known_sizes = (np.array([each.size for each in side]) for side in (seen, self._known))
+        apart = np.linalg.norm(known_centres[:, None] - centres, axis=2) / np.maximum(known_sizes[:, None], sizes)
+        return np.asarray(1.5 * apart + np.abs(np.log(known_sizes[:, None] / sizes)))

@@ -18,7 +18,8 @@ from deploy.meal.outlines import Outline
 from deploy.meal.view import View
 from deploy.pieces.close_up import CloseUp
 
-INPUT_PX, OUTPUTS = NETWORK = 160, (BITE_OUTPUT,)
+INPUT_PX = 160
+OUTPUTS = (BITE_OUTPUT,)
 CELL_PX = 128  # the rest of the input is context
 # A small dish is enlarged. Beyond the upper size a bite is 30 pixels wide, and more would only cost time.
 DISH_PX = (384, 640)
@@ -40,7 +41,8 @@ class Cell:
         return CloseUp(self.close_up.left + margin, self.close_up.top + margin, side)
 
     def window(self, view: View) -> tuple[slice, slice]:
-        inner, scale = self.inner, np.divide(view.labels.shape[::-1], view.frame_size)
+        inner = self.inner
+        scale = np.divide(view.labels.shape[::-1], view.frame_size)
         (left, top), (right, bottom) = np.maximum(np.add([inner.left, inner.top], [[0.0], [inner.side]]) * scale, 0)
         return np.s_[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
 
@@ -49,10 +51,8 @@ def cells_over(outline: Outline, view: View, min_bite: float) -> Iterator[Cell]:
     dish = CloseUp.around(outline.mask, view)
     count = math.ceil(min(max(dish.side, DISH_PX[0]), DISH_PX[1]) / CELL_PX - 0.4)
     step = dish.side / count
-    side, region = (
-        step * INPUT_PX / CELL_PX,
-        outline.mask if view.hidden is None else outline.mask & ~grown(view.hidden, 1),
-    )
+    side = step * INPUT_PX / CELL_PX
+    region = outline.mask if view.hidden is None else outline.mask & ~grown(view.hidden, 1)
     for row, column in np.ndindex(count, count):
         close_up = CloseUp(
             dish.left + column * step - (side - step) / 2, dish.top + row * step - (side - step) / 2, side
@@ -75,7 +75,9 @@ class LastBiteSearch:
 
     def __init__(self, segmenter: Segmenter, min_bite: float, cells_per_look: float = CELLS_PER_LOOK) -> None:
         self.frame: Bgr = np.zeros((1, 1, 3), np.uint8)
-        self._segmenter, self._min_bite, self._cells_per_look = segmenter, min_bite, cells_per_look
+        self._segmenter = segmenter
+        self._min_bite = min_bite
+        self._cells_per_look = cells_per_look
         self._outputs = segmenter.model.offers(*OUTPUTS) or (CLASSES_OUTPUT,)
         self._outlines: list[Outline] = []
         self._waiting: list[Cell] = []

@@ -26,11 +26,9 @@ def _as_text(text: str | None) -> str | None:
 
 def as_csv(rows: Sequence[Row], _low_percent: int) -> bytes:
     columns = [name for name in NOTHING_KNOWN if name != "groups"]
-    groups, cells_of, text = (
-        sorted({name for row in rows for name in row["groups"]}),
-        itemgetter(*columns),
-        io.StringIO(),
-    )
+    groups = sorted({name for row in rows for name in row["groups"]})
+    cells_of = itemgetter(*columns)
+    text = io.StringIO()
     free_text = [columns.index(name) for name in ("station", "meal", "subject")]
     eaten, low = columns.index("eaten_percent"), columns.index("low_intake")
     writer = csv.writer(text)
@@ -55,9 +53,7 @@ def as_html(rows: Sequence[Row], low_percent: int) -> bytes:
     cells_of = itemgetter(
         *"station meal subject start duration_min status estimate_percent band low_intake reason source groups".split()
     )
-    days = [
-        (day, map(cells_of, of_day)) for day, of_day in ((d, list(r)) for d, r in groupby(rows, itemgetter("date")))
-    ]
+    days = [(day, map(cells_of, list(of_day))) for day, of_day in groupby(rows, itemgetter("date"))]
     return pages.get_template("report.html").render(days=days, low_percent=low_percent, by_group=_by_group).encode()
 
 

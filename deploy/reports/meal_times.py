@@ -18,9 +18,9 @@ class MealTime:
     def on(self, day: date, zone: tzinfo | None) -> tuple[float, float]:
         """From and until, in seconds since 1970. No zone is the system's."""
         last_day = day + timedelta(days=self.end <= self.start)
-        return datetime.combine(day, self.start, zone).timestamp(), datetime.combine(
-            last_day, self.end, zone
-        ).timestamp()
+        start = datetime.combine(day, self.start, zone)
+        end = datetime.combine(last_day, self.end, zone)
+        return start.timestamp(), end.timestamp()
 
 
 def parse_meal_times(text: str) -> tuple[MealTime, ...]:

@@ -80,7 +80,10 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
     is_weighed = all("served_amount" in course for course in courses)
     served = left = grams = 0.0
     groups: dict[str, tuple[float, float]] = {}
-    flags, subject, started, ended = set[str](), None, "9", ""
+    flags = set[str]()
+    subject = None
+    started = "9"
+    ended = ""
     for course in courses:
         amount = course["served_amount" if is_weighed else "served"] or 1
         served, left = served + amount, left + amount * course["remaining"]
@@ -90,9 +93,11 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
             groups[name] = (before[0] + food["served_px"], before[1] + food["served_px"] * food["remaining"])
         flags.update(course["flags"] if course["ended_at"] else [*course["flags"], "not_ended"])
         subject = subject or course["subject"]
-        started, ended = min(started, course["started_at"]), max(ended, course["ended_at"] or course["last_seen_at"])
+        started = min(started, course["started_at"])
+        ended = max(ended, course["ended_at"] or course["last_seen_at"])
     start, end = _moment(started), _moment(ended)
-    percent, local_start = round(100 * (1 - left / served)), start.astimezone(scope.zone).isoformat("T", "seconds")
+    percent = round(100 * (1 - left / served))
+    local_start = start.astimezone(scope.zone).isoformat("T", "seconds")
     start_s, end_s = start.timestamp(), end.timestamp()
     return (
         start_s,

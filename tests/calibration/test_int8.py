@@ -6,7 +6,8 @@ import pytest
 from onnx import numpy_helper
 
 from calibration import int8
-from deploy.assets import DEMO_VIDEO, STARTER_MODEL, demo_frames
+from deploy.assets import DEMO_VIDEO, STARTER_MODEL
+from deploy.cameras.demo import demo_frames
 from deploy.errors import UserError
 from deploy.inference.backend import Backend
 from deploy.inference.model_file import ResizeRule, read_model

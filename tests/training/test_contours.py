@@ -15,7 +15,8 @@ from deploy.pieces import finder, last_bite
 from deploy.viewer import Viewer
 from tests.support.running import platewatch
 from tests.support.tensorrt_rules import broken_rules
-from training.contours import CONTOUR, ContourScores, matched_count, thinned
+from training.datasets.contour_planes import CONTOUR
+from training.scoring.contours import ContourScores, matched_count, thinned
 
 
 def lines(*strengths_by_column):
@@ -43,7 +44,7 @@ def test_thinning_leaves_the_crest(turn):
     assert np.array_equal(turn(thinned(ridge))[5:-5] > 0.02, lines((100, 1))[5:-5] > 0)
 
 
-@pytest.mark.parametrize("network", [finder.NETWORK, last_bite.NETWORK])
+@pytest.mark.parametrize("network", [(each.INPUT_PX, each.OUTPUTS) for each in (finder, last_bite)])
 def test_close_ups_pass_the_tensorrt_check(network):
     graph = derive_graph(read_model(STARTER_MODEL), (network[0],) * 2, Backend.TENSORRT, Precision.FP16, network[1])
     assert broken_rules(graph) == []

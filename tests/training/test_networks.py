@@ -19,10 +19,10 @@ from tests.support.running import replay
 from tests.support.tensorrt_rules import broken_rules
 from training.datasets.check import read_labelled_set
 from training.datasets.class_list import STARTER_CLASSES
-from training.evaluation import evaluate_model
 from training.models.catalogue import NETWORKS, load_network, network_named
 from training.models.segnet import Stage
 from training.models.unpooling import ComparisonPooling, IndexPooling
+from training.scoring.evaluation import evaluate_model
 from training.start import Start
 from training.train_sets import Choices, train_on_sets
 

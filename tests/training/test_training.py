@@ -14,7 +14,7 @@ from training.datasets.check import read_labelled_set
 from training.datasets.crops import Crops, Pool
 from training.datasets.photo_cache import PhotoCache
 from training.drawing.meal import RenderedMeal
-from training.loss import Learner
+from training.learner import Learner
 from training.models.catalogue import NETWORKS
 from training.schedule import Schedule
 

@@ -43,7 +43,8 @@ def touching_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple[
     numbers = canvas.hints = np.zeros(canvas.labels.shape, np.int32)
     count = 0
     for _ in range(rng.integers(2, 5)):
-        food, centre = compositor.food(rng), near(rng, (size[0] / 2, size[1] / 2), min(0.27 * dish_px, min(size) / 2))
+        food = compositor.food(rng)
+        centre = near(rng, (size[0] / 2, size[1] / 2), min(0.27 * dish_px, min(size) / 2))
         if food and rng.random() < 0.25:
             count += 1
             heap = replace(food, hint=HEAP + count)
@@ -62,14 +63,17 @@ def last_bite_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple
     """Part of a used plate, as the search for a last bite sees it, with a few small pieces or none."""
     # Drawn small and enlarged as a whole, or a piece could be told from the plate by its sharpness alone.
     enlarged = rng.uniform(1.5, 2.2) if rng.random() < 0.8 else 1.0
-    small, dish_px = (round(size[0] / enlarged), round(size[1] / enlarged)), rng.triangular(330, 384, 680) / enlarged
+    small = (round(size[0] / enlarged), round(size[1] / enlarged))
+    dish_px = rng.triangular(330, 384, 680) / enlarged
     canvas = compositor.bare_dish(rng, small, near(rng, (small[0] / 2, small[1] / 2), 0.4 * dish_px), dish_px, 0.85)
     if rng.random() < 0.2:
         compositor.add_obstacles(rng, canvas, dish_px)
-    canvas.hints, bare = np.zeros(canvas.labels.shape, np.int32), np.argwhere(compositor.is_plate[canvas.labels])
+    canvas.hints = np.zeros(canvas.labels.shape, np.int32)
+    bare = np.argwhere(compositor.is_plate[canvas.labels])
     for number in range(1, 1 + rng.integers(4) * bool(bare.size)):
         if food := compositor.food(rng):
-            piece, (y, x) = replace(cut_piece(rng, food), hint=number), bare[rng.integers(len(bare))]
+            piece = replace(cut_piece(rng, food), hint=number)
+            y, x = bare[rng.integers(len(bare))]
             area_px = np.exp(rng.triangular(*np.log(BITE_SHARES))) * np.pi * (dish_px / 2) ** 2
             canvas.paste(
                 piece, (x, y), length_for(piece, area_px), rng.uniform(0, 360), max(0.0, rng.uniform(-0.2, 0.5))

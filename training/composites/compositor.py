@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Size
+from deploy.arrays import Array, Size, size_of
 from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
 from training.composites.cutouts import CutOuts
 from training.drawing import arms, foods, tableware
@@ -26,7 +26,8 @@ def pick(rng: Generator, items: Sequence[Item]) -> Item:
 
 
 def near(rng: Generator, centre: Point, reach_px: float) -> Point:
-    distance, turn = reach_px * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
+    distance = reach_px * np.sqrt(rng.random())
+    turn = rng.uniform(0, 2 * np.pi)
     return centre[0] + distance * np.cos(turn), centre[1] + distance * np.sin(turn)
 
 
@@ -164,7 +165,7 @@ class Compositor:
     @staticmethod
     def _speckle(rng: Generator, canvas: Canvas) -> None:
         """The grain of a canteen's fibreglass, which is easily taken for rice."""
-        size = (canvas.labels.shape[1], canvas.labels.shape[0])
+        size = size_of(canvas.labels)
         grain = sum(rng.uniform(0, 9) * noise(rng, size, size[0] / grain_px) for grain_px in (1.3, 3, 9))
         canvas.image = cv2.add(canvas.image, np.dstack([grain * tint for tint in (1.15, 1, 0.85)]), dtype=cv2.CV_8U)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Bgr, Size
+from deploy.arrays import Array, Bgr, Size, size_of
 from training.drawing.shading import noise, to_bytes
 from training.drawing.sprite import Canvas
 
@@ -20,7 +20,7 @@ def random_view(rng: Generator, whole: Canvas, size: Size, scale: float) -> Canv
         photo = cv2.resize(cv2.blur(photo, (2, 2)), shrunk)
         planes = {n: cv2.resize(plane, shrunk, interpolation=cv2.INTER_NEAREST_EXACT) for n, plane in planes.items()}
         scale = 1
-    photo_size = np.array(photo.shape[1::-1])
+    photo_size = np.array(size_of(photo))
     slack = np.maximum(photo_size - np.array(size) / scale, 0.1 * photo_size)
     centre = photo_size / 2 + slack * rng.uniform(-0.5, 0.5, 2)
     turn = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.15)
@@ -40,7 +40,7 @@ def _warped_exactly(plane: Array, matrix: Array, size: Size) -> Array:
 
 
 def random_camera(rng: Generator, image: Bgr) -> Bgr:
-    size = (image.shape[1], image.shape[0])
+    size = size_of(image)
     if rng.random() < 0.3:
         shade = to_bytes(255 - rng.uniform(40, 130) * np.clip(noise(rng, (32, 32), 2), 0, 1))
         image = cv2.multiply(image, cv2.cvtColor(cv2.resize(shade, size), cv2.COLOR_GRAY2BGR), scale=1 / 255)

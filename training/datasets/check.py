@@ -48,7 +48,10 @@ def read_labelled_set(
     twice = Counter(item.photo for item in export.items)
     problems = export.problems + [f"{photo} is labelled {n} times. Keep one." for photo, n in twice.items() if n > 1]
     items = sorted((item for item in export.items if twice[item.photo] == 1), key=lambda i: counting_order(i.photo))
-    examples, clues, pixels, last = [], [], np.zeros(256, np.int64), None
+    examples = []
+    clues = []
+    pixels = np.zeros(256, np.int64)
+    last = None
     for result in with_progress(_checked_all(items, labels, food_table(classes)), f"Checking {path.name}", len(items)):
         if isinstance(result, str):
             problems.append(result)

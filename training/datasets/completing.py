@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap
+from deploy.arrays import Bgr, ClassMap, size_of
 from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
 from deploy.inference.model_file import read_model
 from deploy.inference.segmenter import Segmenter
@@ -40,9 +40,10 @@ class Completer:
                 self._on_background[index] = NOT_FOOD
 
     def __call__(self, photo: Bgr, mask: ClassMap) -> ClassMap:
-        background, not_food = self._is_background.take(mask) & self._adds, mask == NOT_FOOD
+        background = self._is_background.take(mask) & self._adds
+        not_food = mask == NOT_FOOD
         if not (background.any() or not_food.any()):
             return mask
         class_map = self._segmenter.class_map(self._segmenter.resize(photo))
-        seen = enlarge(class_map, (mask.shape[1], mask.shape[0]))
+        seen = enlarge(class_map, size_of(mask))
         return np.select([not_food, background], [self._on_not_food[seen], self._on_background[seen]], mask)

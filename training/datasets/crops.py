@@ -11,9 +11,9 @@ from torch.utils.data import Dataset
 from deploy.arrays import Array, Size
 from training.composites.close_ups import HEAP, last_bite_scene, touching_scene
 from training.composites.compositor import Compositor, pick, with_channels_shuffled
-from training.contours import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
 from training.datasets.augment import random_camera, random_view
 from training.datasets.class_list import UNLABELLED
+from training.datasets.contour_planes import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
 from training.datasets.folder import Example
 from training.datasets.hints import Hints
 from training.datasets.photo_cache import PhotoCache

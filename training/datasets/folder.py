@@ -38,13 +38,6 @@ def read_mask(path: Path) -> ClassMap:
         return np.asarray(image).astype(np.uint8, copy=False)  # a palette's indices come through unchanged
 
 
-def spread(examples: Sequence[Example], count: int) -> list[Example]:
-    """At most so many, from all over the set."""
-    return (
-        [examples[index * len(examples) // count] for index in range(count)] if len(examples) > count else [*examples]
-    )
-
-
 def start_labelled_set(folder: Path, classes: Sequence[SegmentClass]) -> None:
     for part in ("images", "masks"):
         (folder / part).mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from sklearn.decomposition import PCA
 
-from deploy.arrays import Array, ClassMap, Mask
+from deploy.arrays import Array, ClassMap, Mask, size_of
 from deploy.inference.classes import SegmentClass
 from deploy.progress import with_progress
 from training.datasets.class_list import food_table
@@ -35,13 +35,13 @@ class Hints:
 
         def patches(example: Example) -> tuple[Array, Mask]:
             grid = features.of_file(example.photo)
-            labels: ClassMap = cv2.resize(
-                read_mask(example.mask), grid.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
-            )
+            labels: ClassMap = cv2.resize(read_mask(example.mask), size_of(grid), interpolation=cv2.INTER_NEAREST_EXACT)
             return grid, is_food[labels]
 
         mean, basis = _basis([patches(example) for example in examples[:: 1 + len(examples) // PHOTOS_FOR_BASIS]])
-        vectors, self._numbers, count = [np.zeros((1, HINT_CHANNELS), np.float16)], {}, 1
+        vectors = [np.zeros((1, HINT_CHANNELS), np.float16)]
+        self._numbers = {}
+        count = 1
         for example in with_progress(examples, "Reading features"):
             grid, food = patches(example)
             weights = np.where(food, 1, NOT_FOOD_WEIGHT).reshape(-1, 1)

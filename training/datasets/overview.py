@@ -6,19 +6,22 @@ from pathlib import Path
 import cv2
 from rich.table import Table
 
+from deploy.arrays import size_of
 from deploy.errors import UserError
 from deploy.inference.classes import SegmentClass
 from deploy.photos import read_photo, write_photo
 from deploy.pictures import contact_sheet, fit_within, overlay, with_legend
 from deploy.progress import console
+from deploy.sampling import spread
 from training.datasets.class_list import food_table
-from training.datasets.folder import Example, LabelledSet, read_mask, spread
+from training.datasets.folder import Example, LabelledSet, read_mask
 
 SHEET_PHOTOS, SHEET_CELL = 24, (320, 240)
 
 
 def show_sets(sets: Sequence[LabelledSet], out: Path) -> None:
-    classes, pixels = sets[0].classes, sum((labelled.pixels for labelled in sets[1:]), sets[0].pixels)
+    classes = sets[0].classes
+    pixels = sum((labelled.pixels for labelled in sets[1:]), sets[0].pixels)
     if not pixels[food_table(classes)].any():
         raise UserError(
             f"No mask of {sets[0].folder} marks any food. Masks hold class indices, and 255 means unlabelled: "
@@ -39,6 +42,6 @@ def write_sheet(path: Path, examples: Sequence[Example], classes: Sequence[Segme
     pictures = []
     for example in spread(examples, SHEET_PHOTOS):
         photo = fit_within(read_photo(example.photo, SHEET_CELL[0]), SHEET_CELL[0])
-        mask = cv2.resize(read_mask(example.mask), photo.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        mask = cv2.resize(read_mask(example.mask), size_of(photo), interpolation=cv2.INTER_NEAREST_EXACT)
         pictures.append(with_legend(overlay(photo, mask, classes), mask, classes))
     write_photo(path, contact_sheet(pictures, 4, SHEET_CELL))

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap, Size
+from deploy.arrays import Bgr, ClassMap, Size, size_of
 from deploy.files import replacing
 from deploy.photos import read_photo
 from deploy.pictures import fit_within
@@ -48,7 +48,7 @@ class PhotoCache:
         photo_path, mask_path = self.folder / f"{name}.jpg", self.folder / f"{name}.png"
         if not mask_path.exists():
             photo = fit_within(read_photo(example.photo, self._long_side_px), self._long_side_px)
-            mask = cv2.resize(read_mask(example.mask), photo.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            mask = cv2.resize(read_mask(example.mask), size_of(photo), interpolation=cv2.INTER_NEAREST_EXACT)
             mask = self._complete(photo, mask) if self._complete else mask
             for path, image in ((photo_path, photo), (mask_path, mask)):
                 with replacing(path) as partial:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from deploy.arrays import Array, Bgr
+from deploy.arrays import Array, Bgr, size_of
 from deploy.assets import STARTER_MODEL
 from deploy.errors import UserError
 from deploy.files import replacing
@@ -30,7 +30,7 @@ class SaliencyMaps:
         for example, path in with_progress(self._paths.items(), "Reading saliency"):
             if not path.exists():
                 photo = photos.read(example)[0]
-                levels = np.rint(1 + 254 * cv2.resize(saliency(example, photo), photo.shape[1::-1])).astype(np.uint8)
+                levels = np.rint(1 + 254 * cv2.resize(saliency(example, photo), size_of(photo))).astype(np.uint8)
                 with replacing(path) as partial:
                     cv2.imencode(".png", levels)[1].tofile(partial)
 
@@ -51,12 +51,13 @@ def _from_folder(folder: Path, examples: Sequence[Example]) -> Source:
 
 
 def _from_starter() -> Source:
-    network, info = load_network(STARTER_MODEL).eval(), read_model(STARTER_MODEL).info
+    network = load_network(STARTER_MODEL).eval()
+    info = read_model(STARTER_MODEL).info
     is_food = torch.from_numpy(role_table(info.classes, Role.FOOD)[: len(info.classes)])
 
     @torch.no_grad()
     def predict(_example: Example, photo: Bgr) -> Array:
-        image = cv2.resize(photo, info.resize.input_size((photo.shape[1], photo.shape[0])))
+        image = cv2.resize(photo, info.resize.input_size(size_of(photo)))
         scores = network(torch.from_numpy(image)[None])["scores"][0]
         return np.asarray((scores[is_food].amax(dim=0) - scores[~is_food].logsumexp(dim=0)).sigmoid().numpy())
 

@@ -40,7 +40,8 @@ class Glimpse:
 
     def shows_the_same_meal(self, other: "Glimpse") -> bool:
         """The same food in the same place, though one may hold less of it."""
-        shared, least = self.food & other.food, min(self.food.sum(), other.food.sum())
+        shared = self.food & other.food
+        least = min(self.food.sum(), other.food.sum())
         if shared.sum() < 0.8 * least:
             return False
         where = shared if least else ~(self.food | other.food)
@@ -59,7 +60,8 @@ class Clues:
 
 def meals_of(photos: Sequence[Path], clues: Sequence[Clues], folder: Path) -> list[int]:
     """A number for each photo's meal. Where in doubt photos are put together, which can only make a score harder."""
-    meals, first_with = DisjointSet(range(len(photos))), dict[object, int]()
+    meals = DisjointSet(range(len(photos)))
+    first_with = dict[object, int]()
     stated = _stated_meals(folder / MEALS_FILE, photos)
     for number, photo in enumerate(photos):
         guessed = [] if photo in stated else list(_name_keys(photo, folder))
@@ -93,7 +95,8 @@ def _moment(text: str) -> datetime | None:
 def _stated_meals(path: Path, photos: Sequence[Path]) -> dict[Path, str]:
     if not path.is_file():
         return {}
-    index, rows = PhotoIndex(photos), read_table(path, {"image": PHOTO_COLUMN, "meal": []})
+    index = PhotoIndex(photos)
+    rows = read_table(path, {"image": PHOTO_COLUMN, "meal": []})
     return {photo: row["meal"].casefold() for row in rows if row["meal"] and (photo := index.find(row["image"]))}
 
 

@@ -57,7 +57,8 @@ def heap(rng: Generator, food: Food, label: int) -> Sprite:
     canvas = Canvas.of(np.full((HEAP_PX, HEAP_PX, 3), to_bytes(0.62 * colour)), 0)
     count = int(1.5 / (food.piece_length**2 * food.piece_aspect))
     for _ in range(count):
-        reach, turn = (0.47 - food.piece_length / 2) * HEAP_PX * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
+        reach = (0.47 - food.piece_length / 2) * HEAP_PX * np.sqrt(rng.random())
+        turn = rng.uniform(0, 2 * np.pi)
         centre = (HEAP_PX / 2 + reach * np.cos(turn), HEAP_PX / 2 + reach * np.sin(turn))
         length_px = food.piece_length * HEAP_PX * rng.uniform(0.9, 1.2)
         canvas.paste(pieces[rng.integers(len(pieces))], centre, length_px, rng.uniform(0, 360), 0.22)

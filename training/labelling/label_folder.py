@@ -92,7 +92,8 @@ def _write_set(
 
 
 def _lessons_from_set(labelled: LabelledSet, features: PatchFeatures) -> Lessons:
-    rng, count = np.random.default_rng(0), PATCHES_PER_SET // len(labelled.examples)
+    rng = np.random.default_rng(0)
+    count = PATCHES_PER_SET // len(labelled.examples)
     parts = [
         lessons_from_mask(features.of_file(example.photo), example.read()[1], rng, count)
         for example in with_progress(labelled.examples, "Reading features")

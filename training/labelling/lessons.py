@@ -32,7 +32,8 @@ def lessons_from_clusters(
 ) -> Lessons:
     centres = np.stack([cluster.centre(features) for cluster in clusters])
     similarities = unit_length(sample.vectors) @ centres.T
-    nearest, similarity = similarities.argmax(axis=1), similarities.max(axis=1)
+    nearest = similarities.argmax(axis=1)
+    similarity = similarities.max(axis=1)
     labels = np.full(len(nearest), UNLABELLED, np.uint8)
     for index, cluster in enumerate(clusters):
         members = np.flatnonzero(nearest == index)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.arrays import Array, Bgr, ClassMap
+from deploy.arrays import Array, Bgr, ClassMap, size_of
 from deploy.inference.classes import Role, SegmentClass, role_table
 from deploy.progress import with_progress
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes
@@ -89,7 +89,7 @@ class Teacher(nn.Module):
     def label(self, grid: Array, photo: Bgr, known: ClassMap | None = None) -> ClassMap:
         """A mask at the photo's size that says no more than the teacher is sure of, and agrees with `known`."""
         probabilities = self.probabilities(grid, photo)
-        size = (photo.shape[1], photo.shape[0])
+        size = size_of(photo)
         is_food = self.is_food.numpy()
         food = cv2.resize(probabilities @ is_food, size)
         mask = np.full(food.shape, UNLABELLED, np.uint8)

@@ -73,7 +73,8 @@ def load_network(model: Path, classes: Sequence[SegmentClass] | None = None) -> 
 
     Other `classes` are matched by name, and new ones start untrained.
     """
-    old_classes, weights_path = read_model(model).info.classes, model.with_suffix(".safetensors")
+    old_classes = read_model(model).info.classes
+    weights_path = model.with_suffix(".safetensors")
     network = network_of(model).build(classes or old_classes, pretrained=False)
     old_rows = network.head_rows(old_classes)
     try:

@@ -7,25 +7,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from training.models.network import Maps, Network, timm_model
+from training.models.network import Maps, timm_model
 from training.models.segnet import Stage
-from training.models.unpooling import ComparisonPooling, IndexPooling
+from training.models.unpooling import UnpoolingNetwork
 
 STAGE_CHANNELS = (64, 128, 256, 512, 512)
 FC6_CHANNELS = 4096
 
 
-class OnFrozenVgg(Network):
-    stride = 1
-
+class OnFrozenVgg(UnpoolingNetwork):
     def __init__(self, vgg: nn.Module) -> None:
         super().__init__()
-        self.pooling = IndexPooling()
         self.encoder = nn.ModuleList(vgg.get_submodule("features").children()).requires_grad_(False)
 
     def encode(self, images: Tensor) -> tuple[Tensor, list[Tensor], list[object]]:
         """The last pooled map, and each stage's map and pooling places."""
-        values, maps, places = self.normalise(images), [], []
+        values = self.normalise(images)
+        maps = []
+        places = []
         for layer in self.encoder:
             if isinstance(layer, nn.MaxPool2d):
                 maps.append(values)
@@ -35,11 +34,6 @@ class OnFrozenVgg(Network):
                 values = layer(values)
         return values, maps, places
 
-    def for_export(self) -> Network:
-        network = super().for_export()
-        network.pooling = ComparisonPooling()
-        return network
-
 
 class Cedn(OnFrozenVgg):
     def __init__(self, class_count: int, backbone: str, pretrained: bool) -> None:
@@ -48,7 +42,8 @@ class Cedn(OnFrozenVgg):
         self.narrowing = Stage(FC6_CHANNELS, "1:512")
         widths = zip(reversed(STAGE_CHANNELS), (512, 256, 128, 64, 32), strict=True)
         self.decoder = nn.ModuleList(Stage(channels, f"5:{filters}") for channels, filters in widths)
-        self.head, self.contour_head = nn.Conv2d(32, class_count, 5, padding=2), nn.Conv2d(32, 1, 5, padding=2)
+        self.head = nn.Conv2d(32, class_count, 5, padding=2)
+        self.contour_head = nn.Conv2d(32, 1, 5, padding=2)
 
     def forward(self, images: Tensor) -> Maps:
         values, _, places = self.encode(images)

@@ -89,7 +89,8 @@ class LightFpn(Network):
     def add_close_up_heads(self) -> None:
         """They train alone, so that the classes stay just as they are."""
         self.requires_grad_(False)
-        entry, layers = _pointwise(self._fine_channels, HEAD_CHANNELS), (_separable(HEAD_CHANNELS, 3) for _ in range(4))
+        entry = _pointwise(self._fine_channels, HEAD_CHANNELS)
+        layers = (_separable(HEAD_CHANNELS, 3) for _ in range(4))
         self.contour_head = nn.Sequential(*entry, nn.ReLU(), *layers, nn.Conv2d(HEAD_CHANNELS, 1, 1))
         self.bite_head = BiteNetwork(self.backbone, self._backbone_name)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from training.models.network import Maps, Network, timm_model
-from training.models.unpooling import ComparisonPooling, IndexPooling
+from training.models.network import Maps, timm_model
+from training.models.unpooling import UnpoolingNetwork
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,14 @@ class Stage(nn.Module):
         return values
 
 
-class SegNet(Network):
+class SegNet(UnpoolingNetwork):
     """The last convolution gives the scores as they are: a ReLU behind it would leave classes tied at zero."""
-
-    stride = 1
 
     def __init__(self, layout: Layout, class_count: int, pretrained_encoder: str | None) -> None:
         super().__init__()
-        self.pooling = IndexPooling()
-        self.encoder, self.decoder, channels = nn.ModuleList(), nn.ModuleList(), 3
+        self.encoder = nn.ModuleList()
+        self.decoder = nn.ModuleList()
+        channels = 3
         for stages, descriptions in ((self.encoder, layout.encoder), (self.decoder, layout.decoder)):
             for description in descriptions:
                 stages.append(stage := Stage(channels, description))
@@ -101,11 +100,6 @@ class SegNet(Network):
         for stage in self.decoder:
             values = stage(self.pooling.unpool(values, places.pop()))
         return {"scores": self.head(values)}
-
-    def for_export(self) -> Network:
-        network = super().for_export()
-        network.pooling = ComparisonPooling()
-        return network
 
 
 def _convolutions(module: nn.Module) -> Sequence[nn.Conv2d]:

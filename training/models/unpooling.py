@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from training.models.network import Network
+
 
 class IndexPooling(nn.Module):
     def pool(self, values: Tensor) -> tuple[Tensor, Any]:
@@ -34,3 +36,18 @@ class ComparisonPooling(IndexPooling):
 def _either(values: Tensor, is_second: Tensor) -> tuple[Tensor, Tensor]:
     second = values * is_second.to(values.dtype)
     return values - second, second
+
+
+class UnpoolingNetwork(Network):
+    """It trains with indices, and is exported without."""
+
+    stride = 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pooling = IndexPooling()
+
+    def for_export(self) -> Network:
+        network = super().for_export()
+        network.pooling = ComparisonPooling()
+        return network

@@ -22,7 +22,9 @@ SINGLE_FRUIT_SAY = 0.1  # ECUSTFD is mostly whole fruit, which is a small part o
 
 def weighed_plates(model: ModelFile, data: Path) -> tuple[list[Plate], list[Plate]]:
     """Nutrition5k's, and ECUSTFD's."""
-    reader, dishes, fruit = PlateReader(model), [], []
+    reader = PlateReader(model)
+    dishes = []
+    fruit = []
     folder = data / "train" / "nutrition5k"
     for path, weighed in with_progress(read_weights(folder / "ingredients.csv", folder / "images").items(), "Weighing"):
         sitting = int(path.stem.removeprefix("dish_")) // SITTING_S
@@ -31,11 +33,8 @@ def weighed_plates(model: ModelFile, data: Path) -> tuple[list[Plate], list[Plat
     for path, weighed in with_progress(read_weights(folder / "weights.csv", folder / "images").items(), "Weighing"):
         if radius_px := _coin_radius_px(photo := read_photo(path)):
             table_cm2 = np.array([[photo[..., 0].size * (COIN_RADIUS_CM / radius_px) ** 2]])
-            fruit.append(
-                replace(
-                    reader.read(photo, table_cm2, weighed.grams, path.stem.rstrip("0123456789")), say=SINGLE_FRUIT_SAY
-                )
-            )
+            plate = reader.read(photo, table_cm2, weighed.grams, meal=path.stem.rstrip("0123456789"))
+            fruit.append(replace(plate, say=SINGLE_FRUIT_SAY))
     return [plate for plate in dishes if plate.area_cm2], [plate for plate in fruit if plate.area_cm2]
 
 

@@ -74,11 +74,9 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             )
             train(run, folder, launch())
         models.append(folder / "model.onnx")
-    photos, blended, with_contours = (
-        _calibration_photos(data),
-        out / "blend" / "model.onnx",
-        out / "contours" / "model.onnx",
-    )
+    photos = _calibration_photos(data)
+    blended = out / "blend" / "model.onnx"
+    with_contours = out / "contours" / "model.onnx"
     if not blended.exists():
         _blend(models[-2:], photos[:3], blended)
     if not with_contours.exists():
@@ -96,7 +94,8 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
 
 def _blend(models: Sequence[Path], photos: Sequence[Bgr], path: Path) -> None:
     """The last stage is better on groups and the one before on outlines. Between their weights lies most of both."""
-    earlier, network = load_network(models[0]).state_dict(), load_network(models[-1])
+    earlier = load_network(models[0]).state_dict()
+    network = load_network(models[-1])
     assert isinstance(network, LightFpn)
     for name, values in network.state_dict().items():
         if values.is_floating_point():

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from deploy.arrays import Size
-from deploy.assets import demo_frames
+from deploy.cameras.demo import demo_frames
 from deploy.files import cache_folder, replacing
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.forms import derive_graph
@@ -72,15 +72,11 @@ def _require_agreement(runner: Runner, graph: onnx.ModelProto, input_size: Size,
     images = [cv2.resize(frame, input_size) for frame in demo_frames(every=40)]
     with closing(OnnxRuntimeRunner(graph)) as reference:
         pairs = [(runner.run(image), reference.run(image)) for image in images]
-    agreement = min(
-        np.mean(
-            [
-                cv2.absdiff(ours[name], theirs[name]) <= (0 if name == CLASSES_OUTPUT else SAME_WITHIN_LEVELS)
-                for ours, theirs in pairs
-            ]
-        )
-        for name in pairs[0][1]
-    )
+    agreements = []
+    for name in pairs[0][1]:
+        tolerance = 0 if name == CLASSES_OUTPUT else SAME_WITHIN_LEVELS
+        agreements.append(np.mean([cv2.absdiff(ours[name], theirs[name]) <= tolerance for ours, theirs in pairs]))
+    agreement = min(agreements)
     if agreement < least:
         raise TensorRtError(
             f"The TensorRT engine agrees with ONNX Runtime on only {agreement:.1%} of pixels, so it is not used. "

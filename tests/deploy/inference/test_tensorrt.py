@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deploy.assets import STARTER_MODEL, demo_frames
+from deploy.assets import STARTER_MODEL
+from deploy.cameras.demo import demo_frames
 from deploy.inference.backend import Backend, Precision
 from deploy.inference.forms import derive_graph
 from deploy.inference.model_file import read_model

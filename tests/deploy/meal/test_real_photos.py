@@ -20,7 +20,7 @@ from tests.support.colour_model import write_video
 from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
 from tests.support.running import platewatch
 from tests.support.scenes import Player
-from training.evaluation import evaluate_model
+from training.scoring.evaluation import evaluate_model
 
 
 @pytest.fixture(scope="module")

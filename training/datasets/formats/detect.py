@@ -42,7 +42,8 @@ def read_export(path: Path, default_classes: Sequence[SegmentClass]) -> Export:
 
 
 def _read_json_files(paths: Sequence[Path], files: Sequence[Path]) -> Export:
-    export, photos = Export("", ["background"]), PhotoIndex(photos_among(files))
+    export = Export("", ["background"])
+    photos = PhotoIndex(photos_among(files))
     for path in paths:
         if path.stat().st_size > MAX_JSON_BYTES:
             raise UserError(f"{path} is over {MAX_JSON_BYTES >> 30} GB. Export it in parts.")

@@ -49,7 +49,8 @@ def _draw(path: Path, numbers: list[int], size: Size, labels: Sequence[int]) -> 
 
 
 def _runs(shape: dict[str, Any], size: Size) -> list[Runs]:
-    points, kind = np.array(shape["points"], float).reshape(-1, 2), shape.get("shape_type")
+    points = np.array(shape["points"], float).reshape(-1, 2)
+    kind = shape.get("shape_type")
     if kind == "mask":
         whole = Image.new("L", size)
         left, top = points.min(axis=0)

@@ -78,7 +78,8 @@ def _entries(path: Path, pattern: str, example: str) -> list[tuple[str, ...]]:
 
 
 def _pair(export: Export, photo_folder: Path, mask_folder: Path, colours: Colours | None) -> None:
-    masks, paired = PhotoIndex(photos_among(files_under(mask_folder))), dict[Path, Path]()
+    masks = PhotoIndex(photos_among(files_under(mask_folder)))
+    paired = dict[Path, Path]()
     for photo in photos_among(files_under(photo_folder)):
         try:
             mask = masks.find(photo.relative_to(photo_folder).with_suffix(".png").as_posix())
@@ -111,7 +112,8 @@ def _draw(path: Path, colours: Colours | None, _size: Size, labels: Sequence[int
 
 def _by_colour(rgb: ClassMap, colours: Colours, labels: Sequence[int]) -> ClassMap:
     packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
-    mask, known = np.full(packed.shape, UNLABELLED, np.uint8), packed == VOC_VOID
+    mask = np.full(packed.shape, UNLABELLED, np.uint8)
+    known = packed == VOC_VOID
     for colour, number in colours.items():
         mask[matching := packed == colour] = labels[number]
         known |= matching

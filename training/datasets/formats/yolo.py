@@ -32,7 +32,8 @@ def yolo_names(path: Path) -> list[str] | None:
 
 
 def read_yolo(names: Sequence[str], files: Sequence[Path]) -> Export:
-    export, photos = Export("YOLO", ["background"]), PhotoIndex(photos_among(files))
+    export = Export("YOLO", ["background"])
+    photos = PhotoIndex(photos_among(files))
     numbers = [export.number_of(name) for name in names]
     for path in files:
         is_labels = path.suffix.lower() == ".txt" and path.name.lower() not in LISTS_OF_NAMES

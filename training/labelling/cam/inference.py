@@ -38,9 +38,11 @@ def split_boxes(maps: Array) -> list[Box]:
     means = np.c_[np.arange(width) @ weights.sum(axis=0), np.arange(height) @ weights.sum(axis=1)]
     shares = (means / weights.sum(axis=(0, 1))[:, None] + 0.5) / (width, height)
     centres = np.round(shares.clip(BORDER_SHARE, 1 - BORDER_SHARE) * (width, height)).astype(int)
-    boxes, largest = [], np.sort(np.argsort(-weights.sum(axis=(0, 1)))[:MAX_SPLITS])
+    boxes = []
+    largest = np.sort(np.argsort(-weights.sum(axis=(0, 1)))[:MAX_SPLITS])
     for held in [centres] if count == 2 else centres[largest, None]:
-        (left, top), (right, bottom) = held.min(axis=0).tolist(), held.max(axis=0).tolist()
+        left, top = held.min(axis=0).tolist()
+        right, bottom = held.max(axis=0).tolist()
         boxes += [(0, 0, right, bottom), (left, 0, width, bottom), (0, top, right, height), (left, top, width, height)]
     return [box for box in dict.fromkeys(boxes) if box[2] > box[0] and box[3] > box[1]]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap, Size
+from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
 from deploy.files import cache_folder, replacing
 from deploy.photos import read_photo
 from training.datasets.class_list import UNLABELLED
@@ -53,17 +53,13 @@ class CamLabeller:
         if not labels:
             return np.full(photo.shape[:2], self._tagged.rest, np.uint8)
         scores = with_background(self.walked(path, self.maps(path, method)), threshold)
-        return as_mask(
-            Crf(in_cells(photo)).probabilities(scores),
-            [self._tagged.rest, *labels],
-            (photo.shape[1], photo.shape[0]),
-            SURE_FROM,
-        )
+        probabilities = Crf(in_cells(photo)).probabilities(scores)
+        return as_mask(probabilities, [self._tagged.rest, *labels], size_of(photo), SURE_FROM)
 
 
 def in_cells(photo: Bgr) -> Bgr:
     scale = np.sqrt(CELLS / (photo.shape[0] * photo.shape[1]))
-    size = [CELL_PX * max(5, round(side_px * scale)) for side_px in photo.shape[1::-1]]
+    size = [CELL_PX * max(5, round(side_px * scale)) for side_px in size_of(photo)]
     return cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
 
 

@@ -27,7 +27,8 @@ class TaggedSet:
 
 def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedSet:
     """A photo that the file does not name is left out: it may well hold food."""
-    index, export = PhotoIndex(list_photos(images)), Export("tags", ["background"])
+    index = PhotoIndex(list_photos(images))
+    export = Export("tags", ["background"])
     require_distinct_names(index.photos)
     numbers: dict[Path, set[int]] = defaultdict(set)
     unknown = []

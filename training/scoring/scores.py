@@ -7,8 +7,8 @@ import numpy as np
 
 from deploy.arrays import Array, ClassMap
 from deploy.inference.classes import Role, SegmentClass
-from training.boundaries import boundary_f1
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes, food_table
+from training.scoring.boundaries import boundary_f1
 
 ALL_BUT_FOOD = "not food"
 
@@ -23,7 +23,7 @@ class Target:
 
 
 def targets_of(classes: Sequence[SegmentClass]) -> dict[str, Target]:
-    """ "Not food" and the food groups make the mean, which sets that outline no plates or hands can share."""
+    """The mean is over "not food" and the food groups, which sets that outline no plates or hands can share."""
     values = np.arange(256)
     targets = {ALL_BUT_FOOD: Target(~food_table(classes), values >= SOME_FOOD, True)}
     for index, segment_class in enumerate(classes):
@@ -74,7 +74,8 @@ class Confusion:
         return shared / true if true else None
 
     def _overlap(self, target: Target) -> tuple[int, int, int]:
-        counts, predicted = self.counts * ~target.open[:, None], target.members[: len(self.classes)]
+        counts = self.counts * ~target.open[:, None]
+        predicted = target.members[: len(self.classes)]
         true = counts[target.members]
         return int(true[:, predicted].sum()), int(true.sum()), int(counts[:, predicted].sum())
 

@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader
 from rich.console import Console
 from rich.table import Table
 
-from deploy.arrays import Bgr
+from deploy.arrays import Bgr, size_of
 from deploy.pictures import enlarge, fit_within, overlay
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD
-from training.evaluation import Evaluation, ScoredPhoto
+from training.scoring.evaluation import Evaluation, ScoredPhoto
 
 PICTURE_PX = 480
 MEASURES = {"iou": "IoU", "accuracy": "accuracy", "boundary_f1": "boundary F1"}
@@ -45,10 +45,12 @@ def print_scores(evaluation: Evaluation) -> None:
 
 
 def write_report(evaluation: Evaluation, out: Path) -> Path:
-    scores, classes, counts = evaluation.scores(), evaluation.confusion.classes, evaluation.confusion.counts
+    scores = evaluation.scores()
+    classes = evaluation.confusion.classes
+    counts = evaluation.confusion.counts
     names = dict(enumerate(segment_class.name for segment_class in classes)) | PARTIAL_NAMES
     page = (
-        Environment(loader=PackageLoader("training", "."), autoescape=True)
+        Environment(loader=PackageLoader("training.scoring", "."), autoescape=True)
         .get_template("report.html")
         .render(
             title=evaluation.title,
@@ -67,9 +69,10 @@ def write_report(evaluation: Evaluation, out: Path) -> Path:
 
 def _pictures(scored: ScoredPhoto, evaluation: Evaluation) -> dict[str, str]:
     photo, mask = scored.example.read()
-    photo, classes = fit_within(photo, PICTURE_PX), evaluation.confusion.classes
+    photo = fit_within(photo, PICTURE_PX)
+    classes = evaluation.confusion.classes
     truth = evaluation.to_model_labels[fit_within(mask, PICTURE_PX, cv2.INTER_NEAREST_EXACT)]
-    predicted = enlarge(scored.class_map, (photo.shape[1], photo.shape[0]))
+    predicted = enlarge(scored.class_map, size_of(photo))
     pictures = {"photo": photo, "mask": overlay(photo, truth, classes), "model": overlay(photo, predicted, classes)}
     return {caption: _as_url(picture) for caption, picture in pictures.items()}
 

@@ -23,7 +23,8 @@ def distance_to(pixels: Mask) -> Array:
 def boundary_f1(truth: Mask, predicted: Mask, known: Mask) -> float | None:
     """Outlines count only where the pixel and its neighbours are `known`. None where neither has one."""
     scored = known & ~outline_of(known)
-    true_outline, predicted_outline = outline_of(truth) & scored, outline_of(predicted) & scored
+    true_outline = outline_of(truth) & scored
+    predicted_outline = outline_of(predicted) & scored
     if not (true_outline.any() and predicted_outline.any()):
         return 0.0 if true_outline.any() or predicted_outline.any() else None
     tolerance_px = TOLERANCE * math.hypot(*truth.shape)

@@ -11,19 +11,20 @@ from typing import Any
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap
+from deploy.arrays import Array, Bgr, ClassMap, size_of
 from deploy.errors import UserError
 from deploy.inference.classes import Role, SegmentClass, indices_with_role
 from deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT, read_model
 from deploy.inference.segmenter import Segmenter
 from deploy.pictures import enlarge, fit_within
 from deploy.progress import console, with_progress
-from training.contours import ContourScores, contour_plane, thinned
 from training.datasets.check import read_labelled_set
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD, food_table
+from training.datasets.contour_planes import contour_plane
 from training.datasets.folder import Example, LabelledSet
 from training.datasets.split import not_trained_on
-from training.scores import Confusion, boundary_scores, mean_of
+from training.scoring.contours import ContourScores, thinned
+from training.scoring.scores import Confusion, boundary_scores, mean_of
 
 WORST_KEPT = 12
 CONTOUR_PX = 480  # as in BSDS500
@@ -111,7 +112,9 @@ def score_examples(
     with closing(Segmenter(model)) as segmenter:
         classes = segmenter.classes
         to_model_labels = _label_table(labelled, classes)
-        total, boundaries, times_ms = Confusion.empty(classes), [], []
+        total = Confusion.empty(classes)
+        boundaries = []
+        times_ms = []
         worst: list[ScoredPhoto] = []
         for example in with_progress(examples, "Scoring"):
             photo, mask = example.read()
@@ -120,7 +123,7 @@ def score_examples(
             start_s = time.perf_counter()
             class_map = segmenter.class_map(segmenter.resize(photo))
             times_ms.append(1000 * (time.perf_counter() - start_s))
-            predicted = enlarge(class_map, (mask.shape[1], mask.shape[0]))
+            predicted = enlarge(class_map, size_of(mask))
             confusion = Confusion.of(classes, truth, predicted)
             total += confusion
             small = (fit_within(each, OUTLINE_PX, cv2.INTER_NEAREST_EXACT) for each in (truth, predicted))

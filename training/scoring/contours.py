@@ -1,4 +1,4 @@
-"""Contours of food: where they lie in a mask, and ODS, OIS and AP (Arbeláez et al., 2011) of predicted ones."""
+"""ODS, OIS and AP (Arbeláez et al., 2011) of predicted contours."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,29 +8,11 @@ import numpy as np
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
-from deploy.arrays import Array, ClassMap, Mask
-from training.boundaries import TOLERANCE
-from training.datasets.class_list import UNLABELLED
+from deploy.arrays import Array, Mask
+from training.datasets.contour_planes import CONTOUR, UNKNOWN
+from training.scoring.boundaries import TOLERANCE
 
-# A contour plane says how sure it is of each pixel that is no contour.
-PLAIN, CONTOUR, PROBABLY_PLAIN, UNKNOWN = 0, 1, 2, 3
 THRESHOLDS = np.linspace(0.05, 0.95, 19)
-
-
-def contours_between(numbers: Array) -> Mask:
-    """One pixel wide: where the number to the right or below differs."""
-    contours = np.zeros(numbers.shape, bool)
-    contours[:, :-1] = numbers[:, :-1] != numbers[:, 1:]
-    contours[:-1] |= numbers[:-1] != numbers[1:]
-    return contours
-
-
-def contour_plane(mask: ClassMap, is_food: Array) -> Array:
-    """A mask does not part the pieces of one food, so within it the plane is less sure."""
-    food = is_food.take(mask)
-    plane = np.where(contours_between(mask * food), CONTOUR, food * PROBABLY_PLAIN).astype(np.uint8)
-    plane[cv2.dilate((mask == UNLABELLED).view(np.uint8), np.ones((3, 3), np.uint8)) > 0] = UNKNOWN
-    return plane
 
 
 def thinned(strength: Array) -> Array:

@@ -1,0 +1,1 @@
+"""How good a model is: its scores, and their report."""
