@@ -13,6 +13,7 @@ import urllib.request
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta, timezone
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -27,32 +28,45 @@ from tests.support.running import DATA, RUN_CAMERA
 from training.drawing.meal import RenderedMeal
 
 MEASURED_S = 20
+KEY_EVERY = 7  # frames
+
+
+def as_mjpeg(images, _fps):
+    jpegs = (cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes() for image in images)
+    parts = [b"--f\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(j), j) for j in jpegs]
+    return b"multipart/x-mixed-replace; boundary=f", parts
+
+
+def as_h264(images, fps):
+    """At 2 Mbit/s, as a surveillance camera sends it. It needs the program ffmpeg."""
+    source = f"-v error -f rawvideo -pix_fmt bgr24 -s 1280x720 -r {fps} -i -"
+    result = (
+        f"-pix_fmt yuv420p -preset veryfast -tune zerolatency -b:v 2M -x264-params aud=1:keyint={KEY_EVERY} -f h264 -"
+    )
+    frames = b"".join(image.tobytes() for image in images)
+    stream = subprocess.run(["ffmpeg", *f"{source} {result}".split()], input=frames, capture_output=True, check=True)
+    frame_start = b"\0\0\0\1\x09"
+    return b"video/h264", [frame_start + part for part in stream.stdout.split(frame_start)[1:]]
 
 
 @contextmanager
-def mjpeg_meal(fps):
+def streamed_meal(fps, encode=as_mjpeg):
     """Each client gets the same meal, from a place of its own. The frames are encoded beforehand."""
-    jpegs = [
-        cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-        for n, image in zip(range(900), meal_at_30_fps(), strict=False)
-        if n % (FPS // fps) == 0
-    ]
-    starts = iter(range(0, 10**6, 7))
+    content_type, parts = encode(islice(meal_at_30_fps(), 0, 900, FPS // fps), fps)
+    starts = iter(range(0, 10**6, KEY_EVERY))
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             first, started_s = next(starts), time.monotonic()
             with suppress(ConnectionError):
-                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=f\r\n\r\n")
+                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: %s\r\n\r\n" % content_type)
                 for count in range(10**6):
-                    jpeg = jpegs[(first + count) % len(jpegs)]
-                    self.wfile.write(
-                        b"--f\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
-                    )
+                    self.wfile.write(parts[(first + count) % len(parts)])
                     time.sleep(max(0, started_s + (count + 1) / fps - time.monotonic()))
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.daemon_threads = True
+        server.socket.listen(64)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_address[1]}/"
         server.shutdown()
@@ -94,8 +108,14 @@ def watch(process, folder, each_half_second=lambda: None):
 
 
 def cameras(folder):
-    with mjpeg_meal(5) as url:
-        for count in (16, 32, 48):
+    for encode in (as_mjpeg, as_h264):
+        print(encode.__name__)
+        cameras_of_one_kind(folder, encode)
+
+
+def cameras_of_one_kind(folder, encode):
+    with streamed_meal(5, encode) as url:
+        for count in (16, 32):
             with device(folder, *(f"--camera=t{n}={url}" for n in range(count))) as (process, _):
                 wait_until(lambda n=count: f'"t{n - 1}"' in (folder / "readings").read_text(), 60)
                 time.sleep(8)
@@ -115,7 +135,7 @@ def dashboard(folder):
         for path in ("stations", "stations/0/view.jpg"):
             opener.open(f"http://127.0.0.1:{port}/{path}").read()
 
-    with mjpeg_meal(30) as url:
+    with streamed_meal(30) as url:
         for name, flags, viewer in (
             ("none", [], None),
             ("no viewer", ["--dashboard", port], None),
@@ -169,7 +189,7 @@ def requests(folder):
         "720p JPEG of an emptied plate": [meal.after(bites).image for bites in (0, meal.bites)],
         "30 fps camera": [None],
     }
-    with mjpeg_meal(30) as url:
+    with streamed_meal(30) as url:
         for name, images in cases.items():
             sent = [
                 {} if image is None else {"image": base64.b64encode(cv2.imencode(".jpg", image)[1]).decode()}

@@ -9,7 +9,7 @@ from deploy.meal.on_request import RequestTracker
 from deploy.meal.outlines import find_outlines
 from deploy.meal.record import Assessment, SavedMeal, State
 from deploy.meal.rules import MealRules
-from deploy.meal.tracker import MealTracker
+from deploy.meal.tracker import MealTracker, RefusedCommand
 from deploy.meal.tray import is_at_this_place
 from deploy.meal.view import View
 from deploy.pieces.finder import PieceFinder
@@ -93,6 +93,8 @@ class RequestReader(MealReader):
 
     def measure(self, frame: Frame) -> list[Piece] | None:
         if frame.image is not None:
+            if not self.viewer.placement.mask_fits(frame.image):
+                raise RefusedCommand("the image has another aspect than --mask, which would hide the wrong part of it")
             self._last, self._fault = self._look(frame, frame.image), None
         return super().measure(frame)
 

@@ -37,10 +37,13 @@ class Placement:
         calibration = read_calibration(settings.calibration) if settings.calibration else None
         return cls(calibration, (left, top, right, bottom), hidden, settings.trigger is Trigger.REQUEST)
 
+    def mask_fits(self, frame: Bgr) -> bool:
+        return self.hidden is None or aspects_match(size_of(self.hidden), size_of(frame), within=0.02)
+
     def require_fit(self, frame: Bgr) -> None:
         if self.calibration:
             self.calibration.require_fit(size_of(frame))
-        if self.hidden is not None and not aspects_match(size_of(self.hidden), size_of(frame), within=0.02):
+        if not self.mask_fits(frame):
             raise UserError("The mask has another aspect than the frames. Paint it on a frame from this camera.")
 
 

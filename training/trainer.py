@@ -74,7 +74,10 @@ def fit(
     batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=_share_cores(fabric))
     started_s = saved_s = time.monotonic()
     busy_s, losses = 0.0, []
-    for done, batch in enumerate(with_progress(batches, "Training"), first_step + 1):
+    # A log has the line that goes with each checkpoint.
+    for done, batch in enumerate(
+        with_progress(batches, "Training") if console.is_terminal else batches, first_step + 1
+    ):
         batch_s = time.monotonic()
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate_at(done - 1)

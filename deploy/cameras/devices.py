@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from deploy.errors import UserError
 
 WIDTH_PX, HEIGHT_PX, CSI_FPS = 1280, 720, 30
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8000, 2500  # FFmpeg's own are 30 s
+BACKLOG_READ_WITHIN_S = 0.25
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
@@ -46,11 +48,8 @@ def device_named(source: str) -> Device | None:
         raise UserError(
             f"The source URL is not a camera's. Use csi://NUMBER, or a host with {', '.join(STREAM_SCHEMES)}."
         )
-    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, READ_TIMEOUT_MS]
     address = url.scheme + source[len(url.scheme) :]  # FFmpeg knows schemes in lower case only
-    return Device(
-        name, "Check its address, path and login.", lambda: cv2.VideoCapture(address, cv2.CAP_FFMPEG, timeouts)
-    )
+    return Device(name, "Check its address, path and login.", lambda: _open_stream(address))
 
 
 def has_gstreamer() -> bool:
@@ -72,4 +71,18 @@ def _open_usb(source: str) -> cv2.VideoCapture:
     capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # uncompressed 720p is often held to 10 fps
     capture.set(cv2.CAP_PROP_FRAME_WIDTH, WIDTH_PX)
     capture.set(cv2.CAP_PROP_FRAME_HEIGHT, HEIGHT_PX)
+    return capture
+
+
+def _open_stream(address: str) -> cv2.VideoCapture:
+    options = {
+        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: OPEN_TIMEOUT_MS,
+        cv2.CAP_PROP_READ_TIMEOUT_MSEC: READ_TIMEOUT_MS,
+        cv2.CAP_PROP_N_THREADS: 1,  # each further thread of the decoder holds one frame back
+    }
+    capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, [number for option in options.items() for number in option])
+    # Frames that came while it opened would pass for new ones.
+    until_s = time.monotonic() + BACKLOG_READ_WITHIN_S
+    while time.monotonic() < until_s and capture.grab():
+        pass
     return capture

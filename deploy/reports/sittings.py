@@ -3,10 +3,11 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 from deploy.reports.meal_times import MealTime
@@ -65,11 +66,24 @@ def latest_rows(courses: Iterable[Course]) -> list[Row]:
     return [row for _, _, row in sorted(timed, key=lambda each: -each[0])]
 
 
-def _sittings(courses: Iterable[Course]) -> Iterable[list[Course]]:
-    sittings = defaultdict(list)
+def _sittings(courses: Iterable[Course]) -> Iterator[list[Course]]:
+    by_id = defaultdict(list)
     for course in courses:
-        sittings[course["sitting_id"]].append(course)
-    return sittings.values()
+        by_id[course["sitting_id"]].append(course)
+    for sitting in by_id.values():
+        yield from _by_subject(sitting) if len(sitting) > 2 else [sitting]
+
+
+def _by_subject(courses: list[Course]) -> list[list[Course]]:
+    """A course without a subject can link two people's meals. It stays with the earlier."""
+    parts: list[list[Course]] = [[]]
+    subject = None
+    for course in sorted(courses, key=itemgetter("started_at")):
+        if subject and course["subject"] not in (None, subject):
+            parts.append([])
+        subject = course["subject"] or subject
+        parts[-1].append(course)
+    return parts
 
 
 def _moment(text: str) -> datetime:

@@ -52,6 +52,7 @@ def test_mask_hides_the_robots_own_fork(ask, tmp_path):
     ask = ask("--mask", tmp_path / "fork.png")
     ask("start_meal")
     assert len(ask("measure", image=jpeg(frame))["pieces"]) == 1
+    assert "another aspect" in ask("measure", image=jpeg(frame[:360]))["error"]
     frame[:380] = with_bites([])[:380]
     assert [ask("measure", image=jpeg(frame))["reading"]["state"] for _ in range(2)] == ["eating", "empty"]
 

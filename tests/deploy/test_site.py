@@ -3,13 +3,17 @@
 import json
 import os
 import re
+import socket
 import subprocess
+import threading
 from contextlib import closing
 
 import jinja2
 import pytest
 from pytest import approx
 
+from deploy.cameras.devices import device_named
+from deploy.cameras.sources import open_source
 from deploy.errors import UserError
 from deploy.settings import load_settings
 from tests.support.brokers import wait_until
@@ -40,6 +44,15 @@ def test_one_camera_that_fails_leaves_the_others_running(mosquitto, subscribe, c
     device.terminate()
     assert "late: The source" in device.communicate(timeout=20)[1] and device.returncode == 0
     assert {meal["station"]: meal["remaining"] for meal in stored(tmp_path)} == {"a": 1, "b": 0, "late": 1}
+
+
+def test_a_camera_that_hangs_does_not_hold_up_the_opening_of_another(camera, cleanup):
+    silent = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    hanging = threading.Thread(target=device_named(f"http://127.0.0.1:{silent.getsockname()[1]}/").open)
+    hanging.start()
+    with silent.accept()[0], open_source(camera.url, 10, None):
+        assert hanging.is_alive()
+    hanging.join()
 
 
 def test_recordings_side_by_side(flat_meal, colour_model):

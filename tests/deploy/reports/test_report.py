@@ -43,6 +43,15 @@ def test_courses_are_weighted_by_what_was_served(tmp_path):
     assert {key: row[key] for key in wanted} == wanted
 
 
+def test_two_people_never_share_a_row(tmp_path):
+    courses = [
+        course(f"2026-03-02T12:{minute}", 5, remaining, sitting_id="s", subject=subject)
+        for minute, remaining, subject in ((10, 0.9, "room 7"), (20, 0.9, None), (30, 0.0, "room 8"))
+    ]
+    rows = report(write_journal(tmp_path, courses))
+    assert [(row["subject"], row["eaten_percent"]) for row in rows] == [("room 7", 10), ("room 8", 100)]
+
+
 @given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 10**6)), min_size=1, max_size=4))
 def test_a_sitting_lies_between_its_courses_and_in_its_band(courses):
     stored = [
