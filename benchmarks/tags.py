@@ -16,7 +16,7 @@ from training.datasets.class_list import SOME_FOOD, food_table
 from training.datasets.folder import read_mask, start_labelled_set
 from training.datasets.split import split_by_meal
 from training.labelling.cam.inference import Method
-from training.labelling.cam.labeller import CamLabeller, as_mask, in_cells
+from training.labelling.cam.labeller import THRESHOLD, CamLabeller, as_mask, in_cells
 from training.labelling.cam.refinement import Crf, with_background
 from training.labelling.cam.tags import TaggedSet
 from training.scoring.scores import Confusion
@@ -59,9 +59,15 @@ def masks(labelled):
                     confusion = Confusion.of(classes, truth, as_mask(scores, [0, *labels], truth.shape[::-1]))
                     by_threshold = totals.setdefault((name, stage), {})
                     by_threshold[threshold] = by_threshold.get(threshold, Confusion.empty(classes)) + confusion
+    written = Confusion.empty(classes)
+    for example in labelled.examples:
+        mask = labeller.mask(example.photo, Method(*METHODS["both"]), THRESHOLD)
+        first_food = np.flatnonzero(food_table(classes))[0]
+        written += Confusion.of(classes, read_mask(example.mask), food_table(classes)[mask] * first_food)
+    print(f"as written: food IoU {written.food_iou():.3f}")
     for row, by_threshold in totals.items():
-        score, threshold = max((confusion.mean_iou(), threshold) for threshold, confusion in by_threshold.items())
-        print(*row, f"{score:.3f} at {threshold:.2f}", flush=True)
+        threshold, best = max(by_threshold.items(), key=lambda pair: pair[1].mean_iou())
+        print(*row, f"{best.mean_iou():.3f} at {threshold:.2f}, food IoU {best.food_iou():.3f}", flush=True)
 
 
 def segmenters(labelled):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -11,11 +13,12 @@ from tests.support.colour_model import write_video
 from tests.support.running import platewatch, refusal, replay
 from tests.support.scenes import Plate, scene
 from training.datasets.check import read_labelled_set
-from training.datasets.class_list import STARTER_CLASSES, food_table
+from training.datasets.class_list import SOME_FOOD, STARTER_CLASSES, STARTER_LABELS, food_table
 from training.datasets.folder import read_mask
+from training.labelling.cam.any_food import AnyFood
 from training.labelling.cam.inference import CELL_PX, Method, infer, split_boxes
 from training.labelling.cam.refinement import Crf, with_background
-from training.labelling.cam.tags import read_tags
+from training.labelling.cam.tags import TaggedSet, read_tags
 from training.loss import SALIENCY_WEIGHT, refinement_loss
 
 
@@ -108,6 +111,17 @@ def test_tag_file_as_a_spreadsheet_exports_it(tmp_path, capsys):
         read_tags(tmp_path / "other.csv", tmp_path)
 
 
+def test_a_food_that_its_tag_misses_is_still_food():
+    """Patches by how much they look like food, and like the tag's usual food."""
+    rng = np.random.default_rng(0)
+    table, usual, rare = [0.0, 0.0], [1.0, 1.0], [1.0, 0.4]
+    grid = np.array([[table] * 20] * 12 + [[usual] * 20] * 6 + [[rare] * 20] * 2) + rng.normal(0, 0.02, (20, 20, 2))
+    tagged = TaggedSet(STARTER_CLASSES, {"photo": [STARTER_LABELS["vegetables"]]})
+    classifier = SimpleNamespace(activations=lambda grid, _labels: grid[..., 1:], reduced=lambda grid: grid)
+    any_food = AnyFood(tagged, SimpleNamespace(of_file=lambda _photo: grid), classifier)
+    assert (any_food.probabilities(grid)[:, 0, 0] > 0.5).tolist() == [False] * 12 + [True] * 8
+
+
 def test_cam_needs_tags(tmp_path):
     assert "--tags" in refusal("label", tmp_path, "--method", "cam", "--out", tmp_path)
 
@@ -125,7 +139,9 @@ def test_from_tags_to_readings(tmp_path):
     platewatch(
         "label", tmp_path / "photos", "--tags", tmp_path / "tags.csv", "--method", "infercam", "--out", tmp_path / "set"
     )
-    found = np.isin([read_mask(example.mask) for example in read_labelled_set(tmp_path / "set").examples], [1, 2])
+    found = np.isin(
+        [read_mask(example.mask) for example in read_labelled_set(tmp_path / "set").examples], [1, 2, SOME_FOOD]
+    )
     assert (found & truths).sum() / (found | truths).sum() > 0.6
     flags = "--steps 80 --batch-size 4 --learning-rate 0.002 --saliency starter --add-plates".split()
     platewatch("train", tmp_path / "set", *flags, "--out", tmp_path / "run")

@@ -35,12 +35,16 @@ class Classifier:
                 (_some_patches(features.of_file(photo), PATCHES_KEPT, rng) - pca.mean_) @ basis
             )
             present[number, tagged.tags[photo]] = 1
-        self.mean, self.basis = pca.mean_, basis
+        self._mean, self._basis = pca.mean_, basis
         self.weights: Array = basis @ _fit(patches, present, rng)
+
+    def reduced(self, grid: Array) -> Array:
+        """rows x columns x COMPONENTS."""
+        return np.asarray((grid - self._mean) @ self._basis, np.float32)
 
     def activations(self, grid: Array, labels: list[int]) -> Array:
         """rows x columns x labels, from 0 up."""
-        return np.asarray(np.maximum((grid - self.mean) @ self.weights[:, labels], 0), np.float32)
+        return np.asarray(np.maximum((grid - self._mean) @ self.weights[:, labels], 0), np.float32)
 
 
 def _some_patches(grid: Array, count: int, rng: np.random.Generator) -> Array:

@@ -9,8 +9,10 @@ import numpy as np
 
 from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
 from deploy.files import cache_folder, replacing
+from deploy.inference.classes import Role
 from deploy.photos import read_photo
-from training.datasets.class_list import UNLABELLED
+from training.datasets.class_list import SOME_FOOD, UNLABELLED
+from training.labelling.cam.any_food import AnyFood
 from training.labelling.cam.classifier import Classifier
 from training.labelling.cam.inference import CELL_PX, Method, infer, resized
 from training.labelling.cam.refinement import Crf, random_walk, with_background
@@ -28,6 +30,7 @@ class CamLabeller:
     def __init__(self, tagged: TaggedSet) -> None:
         self._tagged, self._features = tagged, PatchFeatures()
         self._classifier = Classifier(tagged, self._features)
+        self._any_food = AnyFood(tagged, self._features, self._classifier)
 
     def maps(self, path: Path, method: Method) -> Array:
         """For each of the photo's tags. They are cached, so a run that was cut short goes on where it stopped."""
@@ -46,15 +49,25 @@ class CamLabeller:
         return np.asarray(np.load(cached), np.float32)
 
     def walked(self, path: Path, maps: Array) -> Array:
-        return random_walk(maps, (self._features.of_file(path) - self._classifier.mean) @ self._classifier.basis)
+        return random_walk(maps, self._reduced(path))
 
     def mask(self, path: Path, method: Method, threshold: float) -> ClassMap:
         photo, labels = read_photo(path), self._tagged.tags[path]
         if not labels:
             return np.full(photo.shape[:2], self._tagged.rest, np.uint8)
+        crf, size = Crf(in_cells(photo)), size_of(photo)
         scores = with_background(self.walked(path, self.maps(path, method)), threshold)
-        probabilities = Crf(in_cells(photo)).probabilities(scores)
-        return as_mask(probabilities, [self._tagged.rest, *labels], size_of(photo), SURE_FROM)
+        mask = as_mask(crf.probabilities(scores), [self._tagged.rest, *labels], size, SURE_FROM)
+
+        foods = [label for label in labels if self._tagged.classes[label].role is Role.FOOD]
+        if foods:
+            scores = with_background(self._any_food.probabilities(self._reduced(path)), 0.5)
+            is_unclaimed_food = (as_mask(crf.probabilities(scores), [0, 1], size) > 0) & ~np.isin(mask, labels)
+            mask[is_unclaimed_food] = foods[0] if len(foods) == 1 else SOME_FOOD
+        return mask
+
+    def _reduced(self, path: Path) -> Array:
+        return self._classifier.reduced(self._features.of_file(path))
 
 
 def in_cells(photo: Bgr) -> Bgr:
