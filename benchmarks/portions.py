@@ -2,11 +2,12 @@
 
 import csv
 import math
+from functools import partial
 
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
-from calibration.densities import cross_validated, relative_error
+from calibration.densities import cross_validated, fit_layer, relative_error
 from calibration.weights_file import read_weights
 from deploy.assets import STARTER_MODEL
 from deploy.choices import BasisChoice
@@ -17,7 +18,8 @@ from deploy.meal.rules import MealRules
 from deploy.photos import read_photo
 from deploy.viewer import Placement, Viewer
 from tests.support.running import DATA
-from training.starter.portions import NUTRITION5K_CM2, weighed_plates
+from training.starter.portions import taught_layer, unweighed_plates
+from training.starter.weighed_plates import NUTRITION5K_CM2, PairedReader, weighed_plates
 
 FOLDER = DATA / "eval" / "nutrition5k"
 
@@ -37,10 +39,14 @@ def any_pair_error(grams, estimates):
 
 def main():
     segmenter = Segmenter(STARTER_MODEL)
-    dishes, fruit = weighed_plates(segmenter.model, DATA)
+    reader = PairedReader(segmenter.model)
+    dishes, fruit = weighed_plates(reader, DATA)
+    fit = partial(taught_layer, unweighed=unweighed_plates(reader, DATA))
     grams = np.array([plate.grams for plate in dishes + fruit])
-    plain = np.concatenate([cross_validated(plates, None)[1] for plates in (dishes, fruit)])  # each set its own density
-    for name, estimates in (("amount", cross_validated(dishes + fruit, None)[0]), ("area", plain)):
+    plain = np.concatenate(
+        [cross_validated(plates, fit_layer)[1] for plates in (dishes, fruit)]
+    )  # each set its own density
+    for name, estimates in (("amount", cross_validated(dishes + fruit, fit)[0]), ("area", plain)):
         parts = [(grams[part], estimates[part]) for part in (np.s_[: len(dishes)], np.s_[len(dishes) :])]
         print(
             f"train, cross-validated, {name}: {len(dishes)} dishes {relative_error(*parts[0]):.1%},",

@@ -1,15 +1,16 @@
 """Fitting the mass layer to weighed plates, and finding out how far it can be trusted."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from calibration.mass_output import DENSITIES, FeatureReader, MassLayer
-from deploy.arrays import Array, Bgr, size_of
+from deploy.arrays import Array, Bgr, Mask, size_of
 from deploy.inference.classes import Role, role_table
 from deploy.inference.mass import GramsInterval
 from deploy.inference.model_file import ModelFile
@@ -30,13 +31,17 @@ class Plate:
     grams: float
     meal: object  # plates of one meal are left out of a fit together
     say: float = 1.0
+    cells: Sequence[Mask] = ()  # for each zoom, which cells of the photo those are
 
     @property
     def area_cm2(self) -> float:
         return float(self.areas_cm2[0].sum())
 
     def estimate(self, layer: MassLayer) -> float:
-        return float(self.areas_cm2[0] @ np.exp(self.features[0] @ layer.weights + layer.bias).clip(*DENSITIES))
+        return float(self.areas_cm2[0] @ np.exp(layer(self.features[0])).clip(*DENSITIES))
+
+
+AnyPlate = TypeVar("AnyPlate", bound=Plate)
 
 
 class PlateReader:
@@ -47,7 +52,7 @@ class PlateReader:
 
     def read(self, photo: Bgr, table_cm2: Array, grams: float, meal: object) -> Plate:
         """`table_cm2` is a map of the photo, at any size, of the table's area under each cell."""
-        all_features, all_areas = [], []
+        all_features, all_areas, cells = [], [], []
         for zoom in ZOOMS:
             rule = self._rule.model_copy(update={"width": round(self._rule.width * zoom**2)})
             size = rule.input_size(size_of(photo))
@@ -56,7 +61,8 @@ class PlateReader:
             areas = cv2.resize(food_cm2, size_of(features), interpolation=cv2.INTER_AREA) / features[..., 0].size
             all_features.append(features[areas > 0])
             all_areas.append(areas[areas > 0])
-        return Plate(all_features, all_areas, grams, meal)
+            cells.append(areas > 0)
+        return Plate(all_features, all_areas, grams, meal, cells=cells)
 
 
 def by_area(plates: Sequence[Plate]) -> MassLayer:
@@ -65,12 +71,12 @@ def by_area(plates: Sequence[Plate]) -> MassLayer:
     return MassLayer(np.zeros(plates[0].features[0].shape[1]), math.log(density))
 
 
-def fit_layer(plates: Sequence[Plate], start: MassLayer | None) -> MassLayer:
+def fit_layer(plates: Sequence[Plate], start: MassLayer | None = None, pull_plates: float = PULL) -> MassLayer:
     """Gauss-Newton on the logarithm of each plate's weight, with outliers held back."""
     start = start or by_area(plates)
-    views = [(f, a, p) for p in plates for f, a in zip(p.features, p.areas_cm2, strict=True) if a.size]
-    spread = np.concatenate([plate.features[0][::5] for plate in plates]).var(axis=0).mean()
-    pull = np.diag([*np.full(len(start.weights), PULL * spread), 1e-6])
+    views = [(start.inputs(f), a, p) for p in plates for f, a in zip(p.features, p.areas_cm2, strict=True) if a.size]
+    spread = np.concatenate([start.inputs(plate.features[0][::5]) for plate in plates]).var(axis=0).mean()
+    pull = np.diag([*np.full(len(start.weights), pull_plates * spread), 1e-6])
     first = now = np.append(start.weights, start.bias)
     for _ in range(ROUNDS):
         slopes, misses, says = [], [], []
@@ -78,18 +84,18 @@ def fit_layer(plates: Sequence[Plate], start: MassLayer | None) -> MassLayer:
             grams = areas_cm2 * np.exp(features @ now[:-1] + now[-1])
             slopes.append(np.append(grams @ features / grams.sum(), 1))
             misses.append(math.log(plate.grams / grams.sum()))
-            says.append(plate.say / len(ZOOMS) * min(1, OUTLIER_FROM / (abs(misses[-1]) + 1e-9)))
+            says.append(plate.say / len(plate.features) * min(1, OUTLIER_FROM / (abs(misses[-1]) + 1e-9)))
         weighted = np.transpose(slopes) * says
         now = now + np.linalg.solve(weighted @ slopes + pull, weighted @ misses - pull @ (now - first))
-    return MassLayer(now[:-1], float(now[-1]))
+    return replace(start, weights=now[:-1], bias=float(now[-1]))
 
 
-def cross_validated(plates: Sequence[Plate], start: MassLayer | None) -> tuple[Array, Array]:
+def cross_validated(plates: Sequence[AnyPlate], fit: Callable[[list[AnyPlate]], MassLayer]) -> tuple[Array, Array]:
     """Each plate's grams by a layer that was fitted without its meal, and by area alone."""
     meals = list(dict.fromkeys(plate.meal for plate in plates))
     folds = dict(zip(meals, np.random.default_rng(0).permutation(len(meals)) % FOLDS, strict=True))
     rests = {fold: [plate for plate in plates if folds[plate.meal] != fold] for fold in set(folds.values())}
-    layers = {fold: (fit_layer(rest, start), by_area(rest)) for fold, rest in rests.items()}
+    layers = {fold: (fit(rest), by_area(rest)) for fold, rest in rests.items()}
     fitted, plain = np.transpose([[plate.estimate(layer) for layer in layers[folds[plate.meal]]] for plate in plates])
     return fitted, plain
 

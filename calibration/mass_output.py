@@ -1,4 +1,4 @@
-"""A model's `mass` output: one linear layer on the features that its classes come from, added to its graph."""
+"""A model's `mass` output: a small layer on the features that its classes come from, added to its graph."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -22,15 +22,26 @@ DENSITIES = (0.2, 255 * GRAMS_PER_CM2_PER_LEVEL - 0.02)  # grams per cm², from 
 
 @dataclass(frozen=True)
 class MassLayer:
-    """Gives the logarithm of grams per cm²."""
+    """Gives the logarithm of grams per cm². Weighed plates are too few to fit a hidden layer, which stays as is."""
 
     weights: Array
     bias: float
+    hidden: tuple[Array, Array] | None = None  # weights (features x units) and biases, in front of a ReLU
+
+    def inputs(self, features: Array) -> Array:
+        return features if self.hidden is None else np.maximum(features @ self.hidden[0] + self.hidden[1], 0)
+
+    def __call__(self, features: Array) -> Array:
+        return np.asarray(self.inputs(features) @ self.weights + self.bias)
 
 
 def stored_layer(model: ModelFile) -> MassLayer | None:
-    constants = {t.name: numpy_helper.to_array(t) for t in model.proto.graph.initializer if t.name.startswith("mass.")}
-    return MassLayer(constants["mass.weights"].ravel(), constants["mass.bias"].item()) if constants else None
+    stored = {t.name: numpy_helper.to_array(t) for t in model.proto.graph.initializer if t.name.startswith("mass.")}
+    if not stored:
+        return None
+    has_hidden = "mass.hidden_weights" in stored
+    hidden = (stored["mass.hidden_weights"][:, :, 0, 0].T, stored["mass.hidden_bias"]) if has_hidden else None
+    return MassLayer(stored["mass.weights"].ravel(), stored["mass.bias"].item(), hidden)
 
 
 def _feature_name(model: ModelFile) -> str:
@@ -81,6 +92,10 @@ def with_mass(model: ModelFile, layer: MassLayer, interval: GramsInterval | None
         ("Squeeze", ["channel"], {}),
         ("Cast", [], {"to": TensorProto.UINT8}),
     ]
+    if layer.hidden:
+        constants["hidden_weights"] = layer.hidden[0].T.astype(np.float32)[:, :, None, None]
+        constants["hidden_bias"] = layer.hidden[1].astype(np.float32)
+        steps[:0] = [("Conv", ["hidden_weights", "hidden_bias"], {}), ("Relu", [], {})]
     proto.graph.node.extend(
         chain(source, MASS_OUTPUT, [(op, [f"mass.{n}" for n in more], at) for op, more, at in steps])
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Sca
         raise UserError(f"It takes {MIN_PLATES} weighed photos of {FOLDS} meals or more; {len(plates)} could be used.")
     plates = plates if scale else _at_likely_scale(plates, start)
     grams = np.array([plate.grams for plate in plates])
-    estimates, by_area = cross_validated(plates, start)
+    estimates, by_area = cross_validated(plates, partial(fit_layer, start=start))
     interval = interval_from(grams, estimates) if scale else model.info.grams_interval
     write_calibrated(with_mass(model, fit_layer(plates, start), interval), out)
     before = relative_error(grams, np.array([plate.estimate(start) for plate in plates])) if start else None

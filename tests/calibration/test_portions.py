@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from calibration.densities import Plate, cross_validated, interval_from, relative_error
+from calibration.densities import Plate, cross_validated, fit_layer, interval_from, relative_error
 from calibration.weights_file import grams_in, read_weights
 from deploy.assets import STARTER_MODEL
 from deploy.errors import UserError
@@ -64,7 +64,7 @@ def test_fit_finds_densities_and_an_interval_that_holds():
         Plate([np.eye(3)], [row], weight, number)
         for number, (row, weight) in enumerate(zip(areas, weighed, strict=True))
     ]
-    fitted, by_area = cross_validated(plates, None)
+    fitted, by_area = cross_validated(plates, fit_layer)
     assert relative_error(weighed, fitted) < 0.1 < 0.18 < relative_error(weighed, by_area)
     interval, ratios = interval_from(weighed[:200], fitted[:200]), (weighed / fitted)[200:]
     assert np.mean((interval.low <= ratios) & (ratios <= interval.high)) == approx(interval.coverage, abs=0.06)

@@ -1,52 +1,82 @@
-"""The starter model's mass output, from the weighed plates of Nutrition5k and ECUSTFD."""
+"""The starter model's mass output.
 
+A few hundred weights are enough to fit a linear layer on DINOv2's features, which are too slow to run. That layer then
+teaches one with a hidden layer, on the starter model's features, on many photos that nobody weighed.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
+from sklearn.preprocessing import StandardScaler
 
-from calibration.densities import Plate, PlateReader, cross_validated, fit_layer, interval_from
-from calibration.mass_output import with_mass
-from calibration.weights_file import read_weights
-from deploy.arrays import Bgr
+from calibration.densities import cross_validated, fit_layer, interval_from
+from calibration.mass_output import MassLayer, with_mass
 from deploy.inference.model_file import ModelFile
 from deploy.photos import read_photo
 from deploy.progress import with_progress
+from deploy.sampling import spread
+from training.starter.sources import SOURCES
+from training.starter.weighed_plates import PairedPlate, PairedReader, weighed_plates
 
-NUTRITION5K_CM2 = 5.957e-3 * 640 * 480  # of the table in each photo, by its paper
-SITTING_S = 3000  # its dishes are named by the second, and one plate is often photographed as it fills
-COIN_RADIUS_CM = 1.25
-SINGLE_FRUIT_SAY = 0.1  # ECUSTFD is mostly whole fruit, which is a small part of a meal
-
-
-def weighed_plates(model: ModelFile, data: Path) -> tuple[list[Plate], list[Plate]]:
-    """Nutrition5k's, and ECUSTFD's."""
-    reader = PlateReader(model)
-    dishes = []
-    fruit = []
-    folder = data / "train" / "nutrition5k"
-    for path, weighed in with_progress(read_weights(folder / "ingredients.csv", folder / "images").items(), "Weighing"):
-        sitting = int(path.stem.removeprefix("dish_")) // SITTING_S
-        dishes.append(reader.read(read_photo(path), np.array([[NUTRITION5K_CM2]]), weighed.grams, sitting))
-    folder = data / "train" / "ecustfd"
-    for path, weighed in with_progress(read_weights(folder / "weights.csv", folder / "images").items(), "Weighing"):
-        if radius_px := _coin_radius_px(photo := read_photo(path)):
-            table_cm2 = np.array([[photo[..., 0].size * (COIN_RADIUS_CM / radius_px) ** 2]])
-            plate = reader.read(photo, table_cm2, weighed.grams, meal=path.stem.rstrip("0123456789"))
-            fruit.append(replace(plate, say=SINGLE_FRUIT_SAY))
-    return [plate for plate in dishes if plate.area_cm2], [plate for plate in fruit if plate.area_cm2]
+UNWEIGHED_PHOTOS = {"meals": 900, "plate-waste": 40, "plate-outlines": 100, "clearplate": 100, "robot-plates": 30}
+SQUARE = (384, 384)  # one shape for them all, so that the model is loaded once
+CELLS_PER_VIEW, HIDDEN_UNITS, EPOCHS = 100, 48, 30
+TEACHER_PULL, STUDENT_PULL = 36.0, 16.0  # in plates
 
 
 def with_portions(model: ModelFile, data: Path) -> ModelFile:
-    dishes, fruit = weighed_plates(model, data)
-    estimates = cross_validated(dishes + fruit, None)[0][: len(dishes)]
-    return with_mass(
-        model, fit_layer(dishes + fruit, None), interval_from(np.array([d.grams for d in dishes]), estimates)
+    reader = PairedReader(model)
+    dishes, fruit = weighed_plates(reader, data)
+    fit = partial(taught_layer, unweighed=unweighed_plates(reader, data))
+    estimates = cross_validated(dishes + fruit, fit)[0][: len(dishes)]
+    return with_mass(model, fit(dishes + fruit), interval_from(np.array([dish.grams for dish in dishes]), estimates))
+
+
+def unweighed_plates(reader: PairedReader, data: Path) -> list[PairedPlate]:
+    paths = [path for name, count in UNWEIGHED_PHOTOS.items() for path in spread(SOURCES[name].photos(data), count)]
+    return [
+        reader.read(path, cv2.resize(read_photo(path), SQUARE), table_cm2=1.0, grams=math.nan, meal=None)
+        for path in with_progress(paths, "Reading features")
+    ]
+
+
+def taught_layer(weighed: Sequence[PairedPlate], unweighed: Sequence[PairedPlate]) -> MassLayer:
+    as_teacher_sees = [
+        replace(plate, features=[plate.teacher_features[0].astype(np.float32)], areas_cm2=plate.areas_cm2[:1])
+        for plate in weighed
+    ]
+    teacher = fit_layer(as_teacher_sees, pull_plates=TEACHER_PULL)
+    return fit_layer(weighed, _student_of(teacher, [*weighed, *unweighed]), STUDENT_PULL)
+
+
+def _student_of(teacher: MassLayer, plates: Sequence[PairedPlate]) -> MassLayer:
+    rng = np.random.default_rng(0)
+    features, log_densities = [], []
+    for plate in plates:
+        for ours, theirs in zip(plate.features, plate.teacher_features, strict=True):
+            chosen = rng.permutation(len(ours))[:CELLS_PER_VIEW]
+            features.append(ours[chosen])
+            log_densities.append(teacher(theirs[chosen]))
+    scaler = StandardScaler()
+    student = MLPRegressor(
+        hidden_layer_sizes=[HIDDEN_UNITS],
+        batch_size=2048,
+        learning_rate_init=4e-3,
+        max_iter=EPOCHS,
+        tol=0,
+        random_state=0,
     )
-
-
-def _coin_radius_px(photo: Bgr) -> float | None:
-    blue = cv2.GaussianBlur(photo[..., 0], (0, 0), 1)  # in which a coin stands out most from a wooden table
-    circles = cv2.HoughCircles(blue, cv2.HOUGH_GRADIENT_ALT, 1, 20, param1=120, param2=0.85, minRadius=9, maxRadius=28)
-    return None if circles is None else float(np.reshape(circles, (-1, 3))[:, 2].min())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        student.fit(scaler.fit_transform(np.concatenate(features)), np.concatenate(log_densities))
+    weights = student.coefs_[0] / scaler.scale_[:, None]
+    hidden = (weights, student.intercepts_[0] - scaler.mean_ @ weights)
+    return MassLayer(student.coefs_[1][:, 0], float(student.intercepts_[1][0]), hidden)

@@ -8,13 +8,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from calibration.weights_file import read_weights
 from deploy.assets import STARTER_MODEL
 from deploy.choices import BasisChoice
 from deploy.geometry.camera_file import CameraCalibration
 from deploy.inference.model_file import read_model
+from deploy.inference.segmenter import Segmenter
 from deploy.meal.comparison import compare_views
 from deploy.meal.record import State
 from deploy.meal.view import Ground
+from deploy.photos import read_photo
+from deploy.viewer import Placement, Viewer
 from tests.support.brokers import wait_until
 from tests.support.colour_model import write_video
 from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
@@ -138,16 +142,31 @@ def test_second_helping(padova, basis):
     assert ("second_helping" in player.meal.flags, shares[1]) == (True, approx(1 / (2 - shares[0]), abs=0.04))
 
 
-def test_weighed_plates_get_their_grams_and_a_truer_share_left(data, tmp_path):
-    mm_per_px = 0.772  # Nutrition5k's
+@pytest.fixture
+def nutrition5k_camera():
+    mm_per_px = 0.772
     flat = {"camera_matrix": np.eye(3).tolist(), "table_from_image": np.diag([mm_per_px, mm_per_px, 1]).tolist()}
-    CameraCalibration(image_size=(640, 480), distortion=[0] * 5, error_px=0, **flat).write(tmp_path / "camera.json")
+    return CameraCalibration(image_size=(640, 480), distortion=[0] * 5, error_px=0, **flat)
+
+
+def test_intervals_hold_their_coverage(data, nutrition5k_camera):
+    folder, viewer = data / "eval" / "nutrition5k", Viewer(Segmenter(STARTER_MODEL), Placement(nutrition5k_camera))
+    inside = []
+    for path, weighed in read_weights(folder / "ingredients.csv", folder / "images").items():
+        view = viewer.view(read_photo(path))
+        grams = compare_views(view, view, 0.002).served_grams
+        inside.append(grams is not None and grams.low <= weighed.grams <= grams.high)
+    assert np.mean(inside) >= 0.9
+
+
+def test_weighed_plates_get_their_grams_and_a_truer_share_left(data, nutrition5k_camera, tmp_path):
+    nutrition5k_camera.write(tmp_path / "camera.json")
     pair = [data / "eval" / "nutrition5k" / "images" / f"dish_{n}.webp" for n in (1561739805, 1561739760)]
     flags = ["--json", "--calibration", tmp_path / "camera.json"]
     amount, area = (json.loads(platewatch("compare", *pair, *flags, "--basis", b).stdout) for b in ("auto", "area"))
     assert (amount["basis"], "grams" in area) == ("amount", False)
     assert abs(amount["remaining"] - 937 / 1102) < abs(area["remaining"] - 937 / 1102)
-    assert amount["grams"]["low"] < 937 < amount["grams"]["high"]
+    assert amount["grams"]["estimate"] < amount["served_grams"]["estimate"]
 
 
 def test_grams_follow_the_meal_and_outlast_its_plate(see, padova):
