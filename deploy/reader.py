@@ -17,7 +17,7 @@ from deploy.pieces.last_bite import CELLS_PER_LOOK, LastBiteSearch
 from deploy.pieces.piece import Piece
 from deploy.viewer import Viewer
 
-LOOK_WHILE_OBSCURED_S = 0.1  # a hand changes every frame, yet only says "obscured" again
+LOOK_WHILE_MOVING_S = 0.1  # a hand changes every frame, yet only steady values are believed
 
 
 class MealReader:
@@ -35,6 +35,7 @@ class MealReader:
         self.view: View | None = None  # the last one, unless the camera has failed since
         self._last = Assessment(State.WAITING)
         self._looked_at: Frame | None = None
+        self._was_still = False
 
     def load_close_ups(self) -> None:
         self._search.load()
@@ -51,6 +52,8 @@ class MealReader:
 
     def measure(self, frame: Frame) -> list[Piece] | None:
         """The pieces in a frame that has been assessed. None unless the view is clear."""
+        if frame.image is not None and not self._has_seen(frame):
+            self._last = self._look(frame, frame.image)
         view = self.view
         if frame.image is None or view is None or self._last.state in (State.OBSCURED, State.CAMERA_FAULT):
             return None
@@ -66,10 +69,16 @@ class MealReader:
     def _without_looking(self, frame: Frame) -> Assessment | None:
         if not self._skips_frames or self._looked_at is None:
             return None
-        if frame.resized is not None and frame.resized is self._looked_at.resized:
+        follows_stillness, self._was_still = self._was_still, self._has_seen(frame)
+        if self._was_still:
             return self.tracker.unchanged(self._last, frame.time_s)
-        is_due = frame.time_s - self._looked_at.time_s >= LOOK_WHILE_OBSCURED_S - 1e-3
-        return self._last if self._last.state is State.OBSCURED and not is_due else None
+        is_due = frame.time_s - self._looked_at.time_s >= LOOK_WHILE_MOVING_S - 1e-3
+        return None if follows_stillness or is_due else self._last
+
+    def _has_seen(self, frame: Frame) -> bool:
+        """This very frame, or one that shows the same."""
+        last = self._looked_at
+        return last is not None and (frame is last or (frame.resized is not None and frame.resized is last.resized))
 
     def _look(self, frame: Frame, image: Bgr) -> Assessment:
         self._looked_at = frame

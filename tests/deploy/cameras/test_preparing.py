@@ -4,6 +4,10 @@ from pytest import approx
 
 from deploy.cameras.frame import Frame
 from deploy.cameras.preparing import Preparer
+from deploy.inference.segmenter import Segmenter
+from deploy.meal.rules import MealRules
+from deploy.reader import MealReader
+from deploy.viewer import Viewer
 from tests.support.colour_model import flat_frame
 from tests.support.running import replay
 
@@ -30,6 +34,19 @@ def test_one_bite_is_a_change_at_once():
     still = flat_frame(0, SIZE)
     bite = cv2.circle(still.copy(), (700, 400), 13, (190, 200, 205), cv2.FILLED)
     assert 100 in looked_at([still] * 100 + [bite])
+
+
+def test_motion_is_looked_at_from_its_first_frame_and_then_ten_times_a_second_or_on_request(colour_model):
+    segmenter = Segmenter(colour_model)
+    prepare, reader = Preparer(segmenter.resize, True), MealReader(Viewer(segmenter), MealRules(), skips_frames=True)
+    images = [flat_frame(1)] * 2 + [np.roll(flat_frame(1), 9 * step, axis=1) for step in range(1, 9)]
+    views = []
+    for index, image in enumerate(images):
+        reader.assess(frame := prepare(Frame(index, index / 30, image)))
+        views.append(reader.view)
+    assert [index for index in range(1, 10) if views[index] is not views[index - 1]] == [2, 5, 8]
+    reader.measure(frame)
+    assert reader.view is not views[-1]
 
 
 def test_skipping_gives_the_same_readings(flat_meal, colour_model):
