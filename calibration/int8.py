@@ -88,7 +88,8 @@ def _ranges(graph: onnx.ModelProto, images: Sequence[Bgr]) -> Ranges:
     for image in with_progress(images, "Measuring ranges"):
         for name, tensor in zip(names, session.run(names, {INPUT_NAME: image[None]}), strict=True):
             clipped = int(CLIPPED_SHARE * tensor.size)
-            ends[name].append(np.partition(tensor.ravel(), [clipped, -1 - clipped])[[clipped, -1 - clipped]])
+            # One rank at a time, which numpy finds several times faster than two at once.
+            ends[name].append([np.partition(tensor.ravel(), rank)[rank] for rank in (clipped, -1 - clipped)])
     return {
         name: (float(np.quantile(np.array(e)[:, 0], 0.1)), float(np.quantile(np.array(e)[:, 1], 0.9)))
         for name, e in ends.items()

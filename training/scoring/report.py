@@ -10,8 +10,10 @@ from rich.console import Console
 from rich.table import Table
 
 from deploy.arrays import Bgr, size_of
+from deploy.photos import read_photo
 from deploy.pictures import enlarge, fit_within, overlay
 from training.datasets.class_list import NOT_FOOD, SOME_FOOD
+from training.datasets.folder import read_mask
 from training.scoring.evaluation import Evaluation, ScoredPhoto
 
 PICTURE_PX = 480
@@ -68,10 +70,10 @@ def write_report(evaluation: Evaluation, out: Path) -> Path:
 
 
 def _pictures(scored: ScoredPhoto, evaluation: Evaluation) -> dict[str, str]:
-    photo, mask = scored.example.read()
+    photo, mask = read_photo(scored.example.photo, PICTURE_PX), read_mask(scored.example.mask)
     photo = fit_within(photo, PICTURE_PX)
     classes = evaluation.confusion.classes
-    truth = evaluation.to_model_labels[fit_within(mask, PICTURE_PX, cv2.INTER_NEAREST_EXACT)]
+    truth = evaluation.to_model_labels[cv2.resize(mask, size_of(photo), interpolation=cv2.INTER_NEAREST_EXACT)]
     predicted = enlarge(scored.class_map, size_of(photo))
     pictures = {"photo": photo, "mask": overlay(photo, truth, classes), "model": overlay(photo, predicted, classes)}
     return {caption: _as_url(picture) for caption, picture in pictures.items()}
