@@ -28,6 +28,7 @@ MIN_FOOD_IOU, MIN_SAME_CLASS, MIN_SAME_GROUP = 0.96, 0.97, 0.97
 MIN_FOOD_SHARE = 0.005  # of all pixels; with less, agreement on food says nothing
 MAX_FLOAT_SHARE = 0.3  # of the layers; with more in float, INT8 is no longer worth having
 CLIPPED_SHARE = 2e-4  # of a tensor's values at either end
+SAMPLED_FROM, SAMPLE_STEP = 200_000, 7  # values in a tensor
 FRAMES_FOR_SENSITIVITY = 8
 RECIPES = {Backend.ONNXRUNTIME: int8_for_cpu, Backend.TENSORRT: int8_for_tensorrt}
 
@@ -87,9 +88,9 @@ def _ranges(graph: onnx.ModelProto, images: Sequence[Bgr]) -> Ranges:
     ends = defaultdict(list)
     for image in with_progress(images, "Measuring ranges"):
         for name, tensor in zip(names, session.run(names, {INPUT_NAME: image[None]}), strict=True):
-            clipped = int(CLIPPED_SHARE * tensor.size)
-            # One rank at a time, which numpy finds several times faster than two at once.
-            ends[name].append([np.partition(tensor.ravel(), rank)[rank] for rank in (clipped, -1 - clipped)])
+            values = tensor.ravel()[:: SAMPLE_STEP if tensor.size > SAMPLED_FROM else 1]
+            ranks = [int(CLIPPED_SHARE * values.size), -1 - int(CLIPPED_SHARE * values.size)]
+            ends[name].append(np.partition(values, ranks)[ranks])
     return {
         name: (float(np.quantile(np.array(e)[:, 0], 0.1)), float(np.quantile(np.array(e)[:, 1], 0.9)))
         for name, e in ends.items()

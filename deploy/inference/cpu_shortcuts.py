@@ -3,6 +3,8 @@
 It keeps such tensors channels-last, so the transposes written here cancel against its own.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import onnx
 from onnx import NodeProto, helper
@@ -68,10 +70,12 @@ def _pack_stem(editor: GraphEditor, transpose: NodeProto, stem: NodeProto) -> No
     editor.find_readers()
 
 
-def upsample_by_copying(editor: GraphEditor, sizes: dict[str, list[int]]) -> None:
+def upsample_by_copying(editor: GraphEditor, sizes: dict[str, list[int]], but: Collection[str]) -> None:
     """Its nearest-neighbour Resize works a byte at a time; Gather copies whole pixels and rows."""
     for node in [node for node in editor.nodes if node.op_type == "Resize" and _attribute(node, "mode") == b"nearest"]:
         source, result = node.input[0], node.output[0]
+        if node.name in but:  # in float, Resize is the faster
+            continue
         if source not in sizes or sizes.get(result) != [*sizes[source][:2], *(2 * side for side in sizes[source][2:])]:
             continue
         for axis in (2, 3):

@@ -39,7 +39,7 @@ def int8_for_cpu(graph: onnx.ModelProto, ranges: Ranges, float_layers: Collectio
     convolutions = editor.convolutions(but=float_layers)
     names = {node.name for node in convolutions}
     stem = read_pixels_directly(editor, convolutions)
-    upsample_by_copying(editor, tensor_sizes(graph))
+    upsample_by_copying(editor, tensor_sizes(graph), but=float_layers)
     for node in editor.nodes:
         if node.name in names:
             input_scale = 1.0 if node is stem else grid(node.input[0])[0]

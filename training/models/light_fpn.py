@@ -30,7 +30,7 @@ class BiteNetwork(nn.Module):
 
     def __init__(self, trunk: nn.Module, name: str) -> None:
         super().__init__()
-        self.normalise = Normalise()
+        self.normalise: nn.Module = Normalise()
         levels = tuple(range(-len(PYRAMID_STRIDES), -1))
         # This kind of feature reader drops the stages after its last map.
         self.backbone = timm_model(name, False, features_only=True, feature_cls="getter", out_indices=levels)
@@ -107,7 +107,9 @@ class LightFpn(Network):
 
     def for_export(self) -> Network:
         network = super().for_export()
-        network.normalise = fold_into_stem(network.get_submodule("backbone"))
+        for part in network.modules():
+            if isinstance(part, LightFpn | BiteNetwork):
+                part.normalise = fold_into_stem(part.backbone)
         return network
 
     def forward(self, images: Tensor) -> Maps:

@@ -73,7 +73,7 @@ def _pictures(scored: ScoredPhoto, evaluation: Evaluation) -> dict[str, str]:
     photo, mask = read_photo(scored.example.photo, PICTURE_PX), read_mask(scored.example.mask)
     photo = fit_within(photo, PICTURE_PX)
     classes = evaluation.confusion.classes
-    truth = evaluation.to_model_labels[cv2.resize(mask, size_of(photo), interpolation=cv2.INTER_NEAREST_EXACT)]
+    truth = cv2.LUT(cv2.resize(mask, size_of(photo), interpolation=cv2.INTER_NEAREST_EXACT), evaluation.to_model_labels)
     predicted = enlarge(scored.class_map, size_of(photo))
     pictures = {"photo": photo, "mask": overlay(photo, truth, classes), "model": overlay(photo, predicted, classes)}
     return {caption: _as_url(picture) for caption, picture in pictures.items()}
