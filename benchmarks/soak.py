@@ -4,16 +4,16 @@ The real station runs with the starter model, default settings, a journal and Mo
 by rendered meals at 30 fps that come as fast as the loop takes them.
 """
 
-import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
 import cv2
 import numpy as np
 import psutil
+from paho.mqtt import publish
 
 from deploy import startup
 from deploy.cameras.frame import Frame
@@ -61,15 +61,9 @@ def main(count, folder):
                 memory_mb.append(psutil.Process().memory_info().rss / 1e6)
                 if len(memory_mb) % 10 in (3, 5):
                     (broker.stop if len(memory_mb) % 10 == 3 else broker.start)()
-                command = [
-                    "-t",
-                    "platewatch/replay/command",
-                    "-m",
-                    rng.choice(["{", f'{{"id": {index}, "command": "measure"}}']),
-                ]
-                subprocess.run(
-                    ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), *command], capture_output=True
-                )
+                command = str(rng.choice(["{", f'{{"id": {index}, "command": "measure"}}']))
+                with suppress(ConnectionError):
+                    publish.single("platewatch/replay/command", command, hostname="127.0.0.1", port=broker.port)
             yield prepare(Frame(index, index / FPS, image, "stalled" if image is None else None))
 
     @contextmanager

@@ -13,6 +13,7 @@ from deploy.arrays import Bgr
 from deploy.inference.model_file import read_model
 from deploy.photos import read_photo
 from deploy.progress import console
+from deploy.sampling import spread
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts, read_cutout
 from training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
@@ -114,8 +115,7 @@ def _calibration_photos(data: Path) -> list[Bgr]:
         "meals": 40,
         "empty-plates": 10,
     }
-    photos = {name: SOURCES[name].photos(data) for name in counts}
-    return [read_photo(path) for name, count in counts.items() for path in photos[name][:: len(photos[name]) // count]]
+    return [read_photo(path) for name, count in counts.items() for path in spread(SOURCES[name].photos(data), count)]
 
 
 def build_teacher(data: Path, out: Path) -> Path:
