@@ -89,6 +89,7 @@ def main(model, data):
         "padova: share left, points off",
         "{:.1f} by area, {:.1f} by compare".format(*share_left_errors(model, data, viewer)),
     )
+    table.add_row("  by compare's amount", f"{share_left_errors(model, data, Viewer(segmenter))[1]:.1f}")
     empty = SOURCES["empty-plates"].held_back(data)
     full = plates_with_food(data)
     table.add_row("empty plates with no food found", f"{sum(not finds_food(viewer, p) for p in empty)} of {len(empty)}")

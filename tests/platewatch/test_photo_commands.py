@@ -43,7 +43,9 @@ def test_segment_goes_on_past_a_bad_photo_and_names_it(meal, tmp_path):
 
 
 def test_compare(meal, tmp_path):
-    result = json.loads(platewatch("compare", tmp_path / "before.png", tmp_path / "after.jpg", "--json").stdout)
+    command = ["compare", tmp_path / "before.png", tmp_path / "after.jpg", "--json"]
+    weighed, result = (json.loads(platewatch(*command, *flags).stdout) for flags in ([], ["--basis", "area"]))
+    assert (weighed["basis"], weighed["remaining"]) == ("amount", approx(0.5, abs=0.15))
     assert (result["remaining"], result["flags"]) == (approx(0.5, abs=0.07), [])
     assert result["foods"]["rice"]["remaining"] == approx(0.5, abs=0.1)
 

@@ -91,7 +91,7 @@ def test_frames_of_any_size_and_aspect(tmp_path, size):
     video = write_video(
         tmp_path / "meal.avi", [meal.after(bites).image for bites in (0, 3, 6) for _ in range(8)], fps=2
     )
-    readings = replay(video)
+    readings = replay(video, "--basis", "area")  # a rendered meal has no true weight
     assert (readings[7]["remaining"], readings[15]["remaining"], readings[-1]["state"]) == (
         1,
         approx(0.5, abs=0.1),
