@@ -31,6 +31,7 @@ from training.drawing.meal import PORTIONS, RenderedMeal
 
 PEERS = ("yolo26n-sem", "yolo26n-seg", "smp-fpn")
 FPS = 30
+ROUNDS = 5
 MOTION_S, STILL_S = 1, 4
 
 
@@ -136,11 +137,17 @@ def main(peer_python):
     wanted = [(name, runtime) for name in PEERS for runtime in runtimes if (name, runtime) != ("smp-fpn", "engine")]
     timed = {pair: peer(peer_python, *pair, ours["input_size"]) for pair in with_progress(wanted, "Peers")}
     timed = {pair: result for pair, result in timed.items() if result}
-    fastest = min(timed, key=lambda pair: timed[pair]["median_ms"])
-    # Turn about, so that a change in the machine's load falls on both.
-    rounds = [(bench()["median_ms"], peer(peer_python, *fastest, ours["input_size"])) for _ in range(3)]
-    ours_ms, peer_ms = np.median([(ms, other["median_ms"]) for ms, other in rounds], axis=0)
-    peer_cpu_ms = np.median([other["cpu_ms"] for _, other in rounds])
+    # Turn about, so that a change in the machine's load falls on all, and cannot make the second peer seem the fastest.
+    runs = {pair: [] for pair in sorted(timed, key=lambda pair: timed[pair]["median_ms"])[:2]}
+    our_runs_ms = []
+    for _ in range(ROUNDS):
+        our_runs_ms.append(bench()["median_ms"])
+        for pair, results in runs.items():
+            results.append(peer(peer_python, *pair, ours["input_size"]))
+    for pair, results in runs.items():
+        timed[pair] = {key: np.median([result[key] for result in results]) for key in results[0]}
+    fastest = min(runs, key=lambda pair: timed[pair]["median_ms"])
+    ours_ms, peer_ms, peer_cpu_ms = np.median(our_runs_ms), timed[fastest]["median_ms"], timed[fastest]["cpu_ms"]
     cpu_ms, values = cpu_over_a_meal(True)
     every_cpu_ms, every_values = cpu_over_a_meal(False)
 
