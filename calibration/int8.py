@@ -28,7 +28,6 @@ MIN_FOOD_IOU, MIN_SAME_CLASS, MIN_SAME_GROUP = 0.96, 0.97, 0.97
 MIN_FOOD_SHARE = 0.005  # of all pixels; with less, agreement on food says nothing
 MAX_FLOAT_SHARE = 0.3  # of the layers; with more in float, INT8 is no longer worth having
 CLIPPED_SHARE = 2e-4  # of a tensor's values at either end
-SAMPLED_FROM, SAMPLE_STEP = 200_000, 7  # values in a tensor
 FRAMES_FOR_SENSITIVITY = 8
 RECIPES = {Backend.ONNXRUNTIME: int8_for_cpu, Backend.TENSORRT: int8_for_tensorrt}
 
@@ -88,9 +87,8 @@ def _ranges(graph: onnx.ModelProto, images: Sequence[Bgr]) -> Ranges:
     ends = defaultdict(list)
     for image in with_progress(images, "Measuring ranges"):
         for name, tensor in zip(names, session.run(names, {INPUT_NAME: image[None]}), strict=True):
-            values = tensor.ravel()[:: SAMPLE_STEP if tensor.size > SAMPLED_FROM else 1]
-            ranks = [int(CLIPPED_SHARE * values.size), -1 - int(CLIPPED_SHARE * values.size)]
-            ends[name].append(np.partition(values, ranks)[ranks])
+            clipped = int(CLIPPED_SHARE * tensor.size)
+            ends[name].append(np.partition(tensor.ravel(), [clipped, -1 - clipped])[[clipped, -1 - clipped]])
     return {
         name: (float(np.quantile(np.array(e)[:, 0], 0.1)), float(np.quantile(np.array(e)[:, 1], 0.9)))
         for name, e in ends.items()

@@ -10,8 +10,8 @@ from PIL import Image
 from deploy.arrays import Array, Bgr, ClassMap, Size
 from deploy.inference.classes import Role, SegmentClass, role_table
 
-SOME_FOOD = SegmentClass(name="food, of no group", role=Role.FOOD, colour_rgb=(255, 130, 0))
-PARTIAL_LABEL_COLOURS = [(30, 30, 30), SOME_FOOD.colour_rgb, (100, 100, 100)]  # of the three highest mask values
+UNGROUPED_FOOD = SegmentClass(name="food, of no group", role=Role.FOOD, colour_rgb=(255, 130, 0))
+PARTIAL_LABEL_COLOURS = [(30, 30, 30), UNGROUPED_FOOD.colour_rgb, (100, 100, 100)]  # of the three highest mask values
 SMOOTH_UP_TO = 8  # beyond this enlargement the steps of a plain one are finer than the model's own error
 
 
@@ -55,7 +55,7 @@ def with_legend(picture: Bgr, class_map: ClassMap, classes: Sequence[SegmentClas
     counts = np.bincount(class_map.ravel(), minlength=256)
     shown = [c for c, count in zip(classes, counts, strict=False) if count and c.role is not Role.BACKGROUND]
     if counts[-2]:
-        shown.append(SOME_FOOD)
+        shown.append(UNGROUPED_FOOD)
     scale, thickness = line_px / 36, max(1, line_px // 18)
     for row, segment_class in enumerate(shown):
         top = row * line_px

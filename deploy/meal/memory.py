@@ -25,7 +25,7 @@ class Memory:
     # The memory in which the outline was found. The rim is always checked against that one, so it cannot drift.
     first: "Memory | None" = None
 
-    @property
+    @cached_property
     def areas(self) -> Array:
         """Of its food, by class."""
         return self.view.roles.count(self.labels, self.food)

@@ -76,8 +76,8 @@ class PieceFinder:
             mask = numbered == number
             # The gap between pieces can pass for a small one. A real one gets its turn when its neighbours have gone.
             is_wedged = area(mask) < BITE_SHARE * place.dish_px and share_of(food, grown(mask, 1) & ~mask) > 0.3
-            is_plate_coloured = bare.any() and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN
-            if not (is_wedged and is_plate_coloured):
+            may_be_gap = is_wedged and bare.any()
+            if not (may_be_gap and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN):
                 yield _described(mask, maps[CLASSES_OUTPUT], maps.get(CONFIDENCE_OUTPUT), place, view)
 
 

@@ -71,6 +71,7 @@ def _sittings(courses: Iterable[Course]) -> Iterator[list[Course]]:
     for course in courses:
         by_id[course["sitting_id"]].append(course)
     for sitting in by_id.values():
+        # The station itself parts two subjects that follow one another, so it takes three courses.
         yield from _by_subject(sitting) if len(sitting) > 2 else [sitting]
 
 

@@ -4,7 +4,6 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from deploy.arrays import Array
-from deploy.inference.classes import Role
 from deploy.sampling import spread
 from training.labelling.cam.classifier import Classifier
 from training.labelling.cam.inference import normalised
@@ -24,7 +23,7 @@ class AnyFood:
         vectors, strengths = [], []
         for photo in spread(list(tagged.tags), MAX_PHOTOS):
             grid = features.of_file(photo)
-            foods = [label for label in tagged.tags[photo] if tagged.classes[label].role is Role.FOOD]
+            foods = tagged.foods_in(photo)
             strength = normalised(classifier.activations(grid, foods)).max(axis=2, initial=0).ravel()
             sure = rng.permutation(np.flatnonzero((strength < NOT_FOOD_BELOW) | (strength >= FOOD_FROM)))
             vectors.append(classifier.reduced(grid).reshape(len(strength), -1)[sure[:PATCHES_PER_PHOTO]])

@@ -9,7 +9,6 @@ import numpy as np
 
 from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
 from deploy.files import cache_folder, replacing
-from deploy.inference.classes import Role
 from deploy.photos import read_photo
 from training.datasets.class_list import SOME_FOOD, UNLABELLED
 from training.labelling.cam.any_food import AnyFood
@@ -59,8 +58,7 @@ class CamLabeller:
         scores = with_background(self.walked(path, self.maps(path, method)), threshold)
         mask = as_mask(crf.probabilities(scores), [self._tagged.rest, *labels], size, SURE_FROM)
 
-        foods = [label for label in labels if self._tagged.classes[label].role is Role.FOOD]
-        if foods:
+        if foods := self._tagged.foods_in(path):
             scores = with_background(self._any_food.probabilities(self._reduced(path)), 0.5)
             is_unclaimed_food = (as_mask(crf.probabilities(scores), [0, 1], size) > 0) & ~np.isin(mask, labels)
             mask[is_unclaimed_food] = foods[0] if len(foods) == 1 else SOME_FOOD

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
+from deploy.inference.classes import Role, SegmentClass
 from deploy.photo_index import PhotoIndex
 from deploy.photos import list_photos, require_distinct_names
 from deploy.progress import console
@@ -23,6 +23,9 @@ class TaggedSet:
     classes: list[SegmentClass]
     tags: dict[Path, list[int]]  # class indices by photo; none for a photo without food
     rest: int = 0  # the mask value of all else: "not food" where the classes include plates and hands
+
+    def foods_in(self, photo: Path) -> list[int]:
+        return [label for label in self.tags[photo] if self.classes[label].role is Role.FOOD]
 
 
 def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedSet:
