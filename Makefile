@@ -1,10 +1,27 @@
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# A Jetson's TensorRT and OpenCV come with the system.
+# A Jetson's TensorRT and OpenCV come with the system, and only for its own Python.
 ON_JETSON := $(findstring tegra,$(shell uname -r))
+WANTED := $(shell cat .python-version)
+version_of = $(shell "$(1)" -c 'import sys; print(*sys.version_info[:2], sep=".")' 2>/dev/null)
+CANDIDATES = python$(WANTED) python3 $(shell pyenv prefix $(WANTED) 2>/dev/null)/bin/python$(WANTED) \
+	$(shell uv python find --system $(WANTED) 2>/dev/null)
+FOUND = $(firstword $(foreach python,$(CANDIDATES),$(if $(filter $(WANTED),$(call version_of,$(python))),$(python))))
+ifndef PYTHON
+PYTHON := $(if $(ON_JETSON),/usr/bin/python3,$(FOUND))
+endif
+VERSION := $(if $(PYTHON),$(call version_of,$(PYTHON)),$(WANTED))
+NO_PYTHON := Python $(WANTED) was not found. Get it with `uv python install $(WANTED)` or `pyenv install $(WANTED)`
+NEW_VENV = $(or $(PYTHON),$(error $(NO_PYTHON))) -m venv $(if $(ON_JETSON),--system-site-packages) \
+	$(if $(wildcard $(1)/pyvenv.cfg),--clear) $(1)
+# Installed without its dependencies, which would bring a second OpenCV.
+ULTRALYTICS := ultralytics==8.4.190 ultralytics-thop==2.2.3
 
 .PHONY: demo test lint test-all gpu-checks benchmark schemas
+# An environment that another Python made is made anew.
+ifneq ($(call version_of,$(BIN)/python),$(VERSION))
+.PHONY: $(VENV)/pyvenv.cfg
+endif
 
 demo: $(VENV)/.runtime
 	@heard=$$(mktemp); $(BIN)/python examples/feeding_subscriber.py demo --one-meal >$$heard & listener=$$!; \
@@ -27,24 +44,26 @@ test-all: lint gpu-checks
 gpu-checks: $(VENV)/.development
 	$(BIN)/python tests/gpu_stand_ins/prepare.py
 
-# The peers get an environment of their own, on top of this one: Ultralytics is AGPL, and is only measured.
-benchmark: $(VENV)/.development
-	$(PYTHON) -m venv $(if $(ON_JETSON),--system-site-packages) $(VENV)-peers
-	$(BIN)/python -c 'import site; print(site.getsitepackages()[0])' >"$$(echo $(VENV)-peers/lib/python*/site-packages)/project.pth"
-	$(VENV)-peers/bin/python -m pip install --quiet --no-deps --requirement benchmarks/peers.txt
-	$(VENV)-peers/bin/python -m pip install --quiet matplotlib onnxslim polars requests
+benchmark: $(VENV)/.development $(VENV)-peers/.installed
 	$(BIN)/python -m benchmarks.speed $(VENV)-peers/bin/python
+
+# The peers get an environment of their own: Ultralytics is AGPL, is only measured, and needs an older torch.
+$(VENV)-peers/.installed: benchmarks/peers.txt $(VENV)/pyvenv.cfg
+	$(call NEW_VENV,$(VENV)-peers)
+	$(VENV)-peers/bin/pip install --quiet --editable . --requirement benchmarks/peers.txt
+	$(VENV)-peers/bin/pip install --quiet --no-deps $(ULTRALYTICS)
+	touch $@
 
 schemas: $(VENV)/.runtime
 	$(BIN)/python -m deploy.outputs.messages docs/schemas
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(if $(ON_JETSON),--system-site-packages) $(VENV)
+$(VENV)/pyvenv.cfg:
+	$(call NEW_VENV,$(VENV))
 
-$(VENV)/.runtime: pyproject.toml | $(BIN)/python
+$(VENV)/.runtime: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable '.[dashboard]'
 	touch $@
 
-$(VENV)/.development: pyproject.toml | $(BIN)/python
+$(VENV)/.development: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable '.[train,dashboard,dev]'
 	touch $@ $(VENV)/.runtime

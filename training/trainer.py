@@ -71,7 +71,8 @@ def fit(
         console.print(f"Resuming after step {first_step}.")
     per_step = schedule.batch_size * fabric.world_size
     indices = range(first_step * per_step + fabric.global_rank, schedule.steps * per_step, fabric.world_size)
-    batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=_share_cores(fabric))
+    workers = _share_cores(fabric)
+    batches = DataLoader(crops, schedule.batch_size, sampler=indices, num_workers=workers, worker_init_fn=_one_thread)
     started_s = saved_s = time.monotonic()
     busy_s, losses = 0.0, []
     # A log has the line that goes with each checkpoint.
@@ -107,10 +108,11 @@ def fit(
 
 def _share_cores(fabric: Fabric) -> int:
     """Set the network's threads, and return how many processes prepare crops beside it."""
-    if sys.platform != "linux":  # without fork, each worker would need its own copy of the cut-outs
-        return 0
-    cores = max(1, len(os.sched_getaffinity(0)) // len(getattr(fabric.strategy, "parallel_devices", [0])))
+    cores = max(1, (os.process_cpu_count() or 1) // len(getattr(fabric.strategy, "parallel_devices", [0])))
     workers = min(cores - 1, 12) if fabric.device.type == "cuda" else (cores + 1) // 3
     torch.set_num_threads(max(1, cores - workers))
-    cv2.setNumThreads(0)
     return workers
+
+
+def _one_thread(_worker: int) -> None:
+    cv2.setNumThreads(0)

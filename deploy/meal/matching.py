@@ -51,8 +51,8 @@ def match(
     zooms = [zoom] if zoom else [1.0, *plausible[:MAX_ZOOMS_TRIED]]
     best_zoom, (_, pairs) = min(((z, attempt(z)) for z in zooms), key=lambda tried: tried[1][0])
     # Large plates have the truest outlines.
-    measured = [(dishes[d].outline.area_px ** 2, ratios[d, o]) for d, o in pairs if whole[d, o]] or [(1.0, best_zoom)]
-    weights, values = np.array(measured).T
+    measured = [(dishes[d].outline.area_px ** 2, float(ratios[d, o])) for d, o in pairs if whole[d, o]]
+    weights, values = np.array(measured or [(1.0, best_zoom)]).T
     mean_zoom = float(np.exp(np.average(np.log(values), weights=weights)))
     return {dishes[d]: outlines[o] for d, o in pairs}, zoom or mean_zoom
 

@@ -99,7 +99,8 @@ class View:
         """Without a mass output, 1 everywhere."""
         if self.mass is None:
             return np.ones(self.labels.shape, np.float32)
-        return cv2.resize(np.maximum(self.mass, 1) * np.float32(GRAMS_PER_CM2_PER_LEVEL), self.labels.shape[::-1])
+        densities = np.maximum(self.mass, 1) * np.float32(GRAMS_PER_CM2_PER_LEVEL)
+        return np.asarray(cv2.resize(densities, self.labels.shape[::-1]))
 
     def is_in_region(self, centre: Array) -> bool:
         x, y = (centre + 0.5) / self.labels.shape[::-1]

@@ -68,4 +68,4 @@ def summed(memory: Memory, values: Array) -> Array:
 def _densities(memory: Memory) -> Array:
     """Each class's mean. One that is not there gets 1."""
     pixels = memory.areas
-    return np.where(pixels > 0, summed(memory, memory.view.grams_per_cm2) / np.maximum(pixels, 1), 1)
+    return np.asarray(np.where(pixels > 0, summed(memory, memory.view.grams_per_cm2) / np.maximum(pixels, 1), 1))

@@ -1,4 +1,6 @@
 import json
+import pickle
+import shutil
 
 import cv2
 import numpy as np
@@ -6,13 +8,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from deploy.assets import STARTER_MODEL
 from deploy.errors import UserError
 from training.composites.compositor import Compositor
 from training.composites.cutouts import collect_cutouts
 from training.datasets.check import read_labelled_set
-from training.datasets.class_list import read_classes
+from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, read_classes
+from training.datasets.completing import Completer
 from training.datasets.crops import Crops, Pool
+from training.datasets.folder import Example
 from training.datasets.photo_cache import PhotoCache
+from training.drawing.meal import RenderedMeal
 from training.labelling.clusters import read_clusters
 from training.starter.masks import CLUSTER_NAMES
 from training.starter.sources import SOURCES
@@ -62,3 +68,15 @@ def test_starter_learns_from_nothing_that_it_is_scored_on(data):
     assert held_back and not held_back & trained
     assert named <= trained
     assert all(photo.is_relative_to(data / "train") for photo in trained)
+
+
+def test_crops_reach_a_worker_that_is_not_forked(tmp_path):
+    canvas = RenderedMeal((256, 192), 0).after(0)
+    example = Example(tmp_path / "photo.jpg", tmp_path / "mask.png")
+    cv2.imwrite(str(example.photo), canvas.image)
+    cv2.imwrite(str(example.mask), np.where(canvas.labels < 4, NOT_FOOD, canvas.labels).astype(np.uint8))
+    photos = PhotoCache((256, 192), tmp_path / "scaled", Completer(STARTER_MODEL, STARTER_CLASSES, []))
+    crops = Crops([Pool([example], 1)], photos, (96, 96), seed=0)
+    expected = crops[3]
+    shutil.rmtree(photos.folder)
+    assert np.array_equal(pickle.loads(pickle.dumps(crops))[3]["masks"], expected["masks"])

@@ -73,7 +73,7 @@ def last_bite_scene(rng: Generator, compositor: Compositor, size: Size) -> tuple
     for number in range(1, 1 + rng.integers(4) * bool(bare.size)):
         if food := compositor.food(rng):
             piece = replace(cut_piece(rng, food), hint=number)
-            y, x = bare[rng.integers(len(bare))]
+            y, x = bare[rng.integers(len(bare))].tolist()
             area_px = np.exp(rng.triangular(*np.log(BITE_SHARES))) * np.pi * (dish_px / 2) ** 2
             canvas.paste(
                 piece, (x, y), length_for(piece, area_px), rng.uniform(0, 360), max(0.0, rng.uniform(-0.2, 0.5))

@@ -1,6 +1,7 @@
 """Labs outline food and little else. The model that is fine-tuned fills in the plates and hands, and so keeps them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,18 +27,26 @@ class Completer:
     """It never changes what is food. Background is open only to the classes that were `added`."""
 
     def __init__(self, model: Path, classes: Sequence[SegmentClass], added: Sequence[SegmentClass]) -> None:
-        self._segmenter = Segmenter(model)
+        self._model = model
         self._is_background = role_table(classes, Role.BACKGROUND)
         self._adds = bool(added)
         self._on_not_food = np.full(256, NOT_FOOD, np.uint8)
         self._on_background = np.full(256, indices_with_role(classes, Role.BACKGROUND)[0], np.uint8)
-        for index, theirs in enumerate(self._segmenter.classes):
+        for index, theirs in enumerate(read_model(model).info.classes):
             if theirs.role in (Role.BACKGROUND, *TABLEWARE) and (ours := indices_with_role(classes, theirs.role)):
                 self._on_not_food[index] = ours[0]
             if theirs in added:
                 self._on_background[index] = classes.index(theirs)
             elif theirs.role is not Role.BACKGROUND:
                 self._on_background[index] = NOT_FOOD
+
+    @cached_property
+    def _segmenter(self) -> Segmenter:
+        return Segmenter(self._model)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A loaded model cannot be sent to a data loader's worker, which loads its own if it needs one."""
+        return {name: value for name, value in vars(self).items() if name != "_segmenter"}
 
     def __call__(self, photo: Bgr, mask: ClassMap) -> ClassMap:
         background = self._is_background.take(mask) & self._adds

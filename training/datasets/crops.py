@@ -46,7 +46,7 @@ class WholePhotos(Dataset[dict[str, Array]]):
     def __getitem__(self, index: int) -> dict[str, Array]:
         epoch, place = divmod(index, len(self.examples))
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples))
-        photo, mask = self.photos.read(self.examples[order[place]])
+        photo, mask = self.photos.read(self.examples[int(order[place])])
         padding = (0, -self.size[1] % self.multiple, 0, -self.size[0] % self.multiple)
         photo = cv2.resize(photo, self.size, interpolation=cv2.INTER_AREA)
         mask = cv2.resize(mask, self.size, interpolation=cv2.INTER_NEAREST_EXACT)

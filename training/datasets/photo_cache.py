@@ -25,10 +25,14 @@ class PhotoCache:
     """A scaled JPEG is read in a fiftieth of the time of a phone's photo, which keeps the trainer busy."""
 
     def __init__(self, input_size: Size, folder: Path, complete: Completer | None = None) -> None:
-        self._complete = complete
+        self._input_size, self._complete = input_size, complete
         self.input_px, self.folder = input_size[0] * input_size[1], folder
         self._long_side_px = int(1.25 * max(input_size))
         self.read = lru_cache(PHOTOS_IN_MEMORY)(self._read)
+
+    def __reduce__(self) -> tuple[type["PhotoCache"], tuple[Size, Path, Completer | None]]:
+        """A data loader's worker gets the files on the disk, and keeps photos in a memory of its own."""
+        return PhotoCache, (self._input_size, self.folder, self._complete)
 
     def fill(self, examples: Sequence[Example]) -> None:
         with ThreadPoolExecutor(READERS) as readers:

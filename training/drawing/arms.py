@@ -34,7 +34,8 @@ def arm(rng: Generator, label: int, skin: Array | None = None) -> Sprite:
     if rng.random() < 0.6:
         sleeve = cv2.rectangle(np.zeros_like(alpha), (int(rng.uniform(135, 220)), 32), (size[0], 112), 255, -1)
         cloth = (
-            any_colour(rng, 0.25) * (1 + rng.uniform(0, 0.12) * noise(rng, size, 90, rng.choice([2, 40])))[..., None]
+            any_colour(rng, 0.25)
+            * (1 + rng.uniform(0, 0.12) * noise(rng, size, 90, int(rng.choice([2, 40]))))[..., None]
         )
         surface = np.where(sleeve[..., None] > 0, cloth, surface)
         height = np.where(sleeve > 0, 0.6 * puffed(sleeve) + 3 * noise(rng, size, 16, 3), height)

@@ -97,6 +97,6 @@ def packet(rng: Generator, label: int, side_px: int = 96) -> Sprite:
         origin = (int(rng.integers(0, 30)), int(rng.integers(15, side_px)))
         ink = any_colour(rng, 0.2).tolist()
         cv2.putText(printed, text, origin, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.3, 0.7), ink, 1, cv2.LINE_AA)
-    alpha = to_bytes(255 * soft_step(0.98 - radius_map(side_px, rng.choice([2, 6, 30])), 0.03))
+    alpha = to_bytes(255 * soft_step(0.98 - radius_map(side_px, int(rng.choice([2, 6, 30]))), 0.03))
     size = (side_px, int(side_px * rng.uniform(0.5, 1)))
     return Sprite(cv2.resize(lit(printed, 0.3 * puffed(alpha), 0.3), size), cv2.resize(alpha, size), label)

@@ -30,7 +30,7 @@ class AnyFood:
             strengths.append(strength[sure[:PATCHES_PER_PHOTO]])
         is_food = np.concatenate(strengths) >= FOOD_FROM
         has_both = is_food.any() and not is_food.all()
-        self._layer = LogisticRegression(C=0.1).fit(np.concatenate(vectors), is_food) if has_both else None
+        self._layer = LogisticRegression(alpha=10).fit(np.concatenate(vectors), is_food) if has_both else None
 
     def probabilities(self, reduced: Array) -> Array:
         """From a grid of the classifier's reduced features to rows x columns x 1."""

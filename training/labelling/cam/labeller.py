@@ -77,4 +77,4 @@ def in_cells(photo: Bgr) -> Bgr:
 def as_mask(scores: Array, labels: Sequence[int], size: Size, sure_from: float = 0.0) -> ClassMap:
     scores = resized(scores, (2 * scores.shape[1], 2 * scores.shape[0]))
     mask = np.where(scores.max(axis=2) >= sure_from, np.array(labels)[scores.argmax(axis=2)], UNLABELLED)
-    return cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT))
