@@ -55,7 +55,7 @@ $(VENV)-peers/.installed: benchmarks/peers.txt $(VENV)/pyvenv.cfg
 	touch $@
 
 schemas: $(VENV)/.runtime
-	$(BIN)/python -m deploy.outputs.messages docs/schemas
+	$(BIN)/python -m platewatch.deploy.outputs.messages docs/schemas
 
 $(VENV)/pyvenv.cfg:
 	$(call NEW_VENV,$(VENV))

@@ -9,21 +9,21 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from deploy.assets import STARTER_MODEL
-from deploy.choices import BasisChoice
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.comparison import compare_views
-from deploy.meal.dish import food_on
-from deploy.meal.masks import iou
-from deploy.meal.outlines import find_outlines
-from deploy.meal.rules import MealRules
-from deploy.photos import read_photo
-from deploy.viewer import Viewer
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.comparison import compare_views
+from platewatch.deploy.meal.dish import food_on
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.perception.masks import iou
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.training.datasets.folder import read_mask
+from platewatch.training.scoring.evaluation import evaluate_model
+from platewatch.training.starter.sources import SOURCES
 from tests.support.real_photos import IS_FOOD, food_px, photos
 from tests.support.running import platewatch
-from training.datasets.folder import read_mask
-from training.scoring.evaluation import evaluate_model
-from training.starter.sources import SOURCES
 
 LIGHTS_BGR = {"a quarter of the light": (0.25, 0.25, 0.25), "warm": (0.6, 0.9, 1.15), "cold": (1.15, 0.9, 0.6)}
 

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from platewatch.training.datasets.check import read_labelled_set
 from tests.support.running import platewatch
-from training.datasets.check import read_labelled_set
 
 LABELLED = 20
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import cv2
 
 from benchmarks.speed import meal_at_30_fps
-from deploy.photos import list_photos, read_photo
+from platewatch.deploy.media.photos import list_photos, read_photo
+from platewatch.training.datasets.folder import read_mask
 from tests.support.colour_model import write_video
 from tests.support.geometry import Camera, write_board_views
 from tests.support.running import DATA, platewatch
-from training.datasets.folder import read_mask
 
 PHONE_SIZE = (4032, 3024)
 COMMANDS = [

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import cv2
 
-from calibration.camera import by_board, by_plate
-from deploy.inference.segmenter import Segmenter
-from deploy.progress import console
-from deploy.viewer import Viewer
+from platewatch.calibration.camera import by_board, by_plate
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import console
 from tests.support.colour_model import write_colour_model
 from tests.support.geometry import Camera, area_error, table, with_plate, write_board_views
 

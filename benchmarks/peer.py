@@ -15,7 +15,7 @@ os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 import cv2
 import numpy as np
 
-from deploy.bench import WARM_UP_FRAMES, meal_in_progress
+from platewatch.deploy.station.bench import WARM_UP_FRAMES, meal_in_progress
 
 CLASS_COUNT = 12
 

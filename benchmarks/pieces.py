@@ -4,29 +4,29 @@ import sys
 from collections import Counter
 
 import numpy as np
+from platewatch.deploy.pieces import finder
 
-from deploy.assets import STARTER_MODEL
-from deploy.cameras.frame import Frame
-from deploy.inference.classes import Role
-from deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.masks import grown, iou, pieces
-from deploy.meal.outlines import find_outlines
-from deploy.meal.record import State
-from deploy.meal.rules import MealRules
-from deploy.meal.view import Roles
-from deploy.pieces import finder
-from deploy.pieces.splitting import split_pieces
-from deploy.reader import MealReader
-from deploy.viewer import Viewer
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.inference.classes import Role
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.perception.masks import grown, iou, pieces
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.piece_splitting import split_pieces
+from platewatch.deploy.perception.view import Roles
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.station.reader import MealReader
+from platewatch.training.composites.close_ups import HEAP, touching_scene
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.composites.cutouts import CutOuts
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import STARTER_CLASSES, food_table
+from platewatch.training.starter.sources import SOURCES
 from tests.support.last_bites import EmptyPlate, unseen_foods
 from tests.support.running import DATA
-from training.composites.close_ups import HEAP, touching_scene
-from training.composites.compositor import Compositor
-from training.composites.cutouts import CutOuts
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import STARTER_CLASSES, food_table
-from training.starter.sources import SOURCES
 
 SEGMENTER = Segmenter(STARTER_MODEL)
 

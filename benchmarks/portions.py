@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 from scipy.stats import binomtest, bootstrap
 
-from calibration.densities import cross_validated, fit_layer, relative_error
-from calibration.weights_file import read_weights
-from deploy.assets import STARTER_MODEL
-from deploy.choices import BasisChoice
-from deploy.geometry.camera_file import CameraCalibration
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.comparison import compare_views
-from deploy.meal.rules import MealRules
-from deploy.photos import read_photo
-from deploy.viewer import Placement, Viewer
+from platewatch.calibration.densities import cross_validated, fit_layer, relative_error
+from platewatch.calibration.weights_file import read_weights
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.comparison import compare_views
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.perception.camera_file import CameraCalibration
+from platewatch.deploy.perception.viewer import Placement, Viewer
+from platewatch.training.starter.portions import taught_layer, unweighed_plates
+from platewatch.training.starter.weighed_plates import NUTRITION5K_CM2, PairedReader, weighed_plates
 from tests.support.running import DATA
-from training.starter.portions import taught_layer, unweighed_plates
-from training.starter.weighed_plates import NUTRITION5K_CM2, PairedReader, weighed_plates
 
 FOLDER = DATA / "eval" / "nutrition5k"
 

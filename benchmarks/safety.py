@@ -9,10 +9,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from deploy.meal.comparison import compare_views
-from deploy.meal.record import State
-from deploy.meal.rules import MealRules
-from deploy.progress import with_progress
+from platewatch.deploy.meal.comparison import compare_views
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.progress import with_progress
 from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes
 from tests.support.scenes import Player
 

@@ -12,16 +12,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from deploy.assets import STARTER_MODEL
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.outlines import find_outlines
-from deploy.meal.rules import MealRules
-from deploy.pieces.close_up import CloseUp
-from deploy.pieces.last_bite import LastBiteSearch, cells_over, contrast_of
-from deploy.viewer import Viewer
-from tests.support.last_bites import EmptyPlate, unseen_foods
-from tests.support.running import DATA
-from training.active_search import (
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.perception.close_up import CloseUp
+from platewatch.deploy.perception.last_bite import LastBiteSearch, cells_over, contrast_of
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.training.active_search import (
     Grids,
     at_random,
     effective_success_rate,
@@ -29,8 +27,10 @@ from training.active_search import (
     train_by_reinforce,
     train_classifier,
 )
-from training.models.catalogue import load_network
-from training.starter.sources import SOURCES
+from platewatch.training.models.catalogue import load_network
+from platewatch.training.starter.sources import SOURCES
+from tests.support.last_bites import EmptyPlate, unseen_foods
+from tests.support.running import DATA
 
 SIDE = 3
 BUDGETS = [1, 2, 4]

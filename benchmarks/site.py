@@ -21,11 +21,11 @@ import numpy as np
 import psutil
 
 from benchmarks.speed import FPS, meal_at_30_fps
-from deploy.outputs.embedded_broker import is_listening
+from platewatch.deploy.outputs.embedded_broker import is_listening
+from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.brokers import Mosquitto, Subscriber, free_port, wait_until
 from tests.support.journals import course, write_journal
 from tests.support.running import DATA, RUN_CAMERA
-from training.drawing.meal import RenderedMeal
 
 MEASURED_S = 20
 KEY_EVERY = 7  # frames

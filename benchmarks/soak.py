@@ -15,15 +15,15 @@ import numpy as np
 import psutil
 from paho.mqtt import publish
 
-from deploy import startup
-from deploy.cameras.frame import Frame
-from deploy.cameras.sources import Source
-from deploy.device import run_device
-from deploy.progress import with_progress
-from deploy.settings import load_settings
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.cameras.sources import Source
+from platewatch.deploy.progress import with_progress
+from platewatch.deploy.station import startup
+from platewatch.deploy.station.device import run_device
+from platewatch.deploy.station.settings import load_settings
+from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.brokers import Mosquitto
 from tests.support.running import stored
-from training.drawing.meal import RenderedMeal
 
 FPS = 30
 SIZE = (640, 360)

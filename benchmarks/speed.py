@@ -15,19 +15,19 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from deploy.assets import DEMO_VIDEO, STARTER_MODEL
-from deploy.cameras.frame import Frame
-from deploy.cameras.preparing import Preparer
-from deploy.inference.backend import Backend
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.rules import MealRules
-from deploy.progress import with_progress
-from deploy.reader import MealReader
-from deploy.viewer import Viewer
+from platewatch.deploy.assets import DEMO_VIDEO, STARTER_MODEL
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.cameras.preparing import Preparer
+from platewatch.deploy.inference.backend import Backend
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import with_progress
+from platewatch.deploy.station.reader import MealReader
+from platewatch.training.drawing.meal import PORTIONS, RenderedMeal
 from tests.support.brokers import Mosquitto, Subscriber, wait_until
 from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch
 from tests.support.stream import StreamCamera
-from training.drawing.meal import PORTIONS, RenderedMeal
 
 PEERS = ("yolo26n-sem", "yolo26n-seg", "smp-fpn")
 FPS = 30

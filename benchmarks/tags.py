@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import SOME_FOOD, food_table
+from platewatch.training.datasets.folder import read_mask, start_labelled_set
+from platewatch.training.datasets.split import split_by_meal
+from platewatch.training.labelling.cam.inference import Method
+from platewatch.training.labelling.cam.labeller import THRESHOLD, CamLabeller, as_mask, in_cells
+from platewatch.training.labelling.cam.refinement import Crf, with_background
+from platewatch.training.labelling.cam.tags import TaggedSet
+from platewatch.training.scoring.scores import Confusion
 from tests.support.running import DATA, platewatch
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import SOME_FOOD, food_table
-from training.datasets.folder import read_mask, start_labelled_set
-from training.datasets.split import split_by_meal
-from training.labelling.cam.inference import Method
-from training.labelling.cam.labeller import THRESHOLD, CamLabeller, as_mask, in_cells
-from training.labelling.cam.refinement import Crf, with_background
-from training.labelling.cam.tags import TaggedSet
-from training.scoring.scores import Confusion
 
 OUT, UNIMIB = Path("runs/tags"), DATA / "eval" / "unimib"
 METHODS = {"CAM": (False, False), "split": (True, False), "iterate": (False, True), "both": (True, True)}

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from platewatch.training.datasets.check import read_labelled_set
 from tests.support.running import DATA
-from training.datasets.check import read_labelled_set
 
 
 def main(count, folder):

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from deploy.arrays import Array, Bgr, Size
-from deploy.errors import UserError
-from deploy.geometry.camera_file import CameraCalibration, undistorted
+from platewatch.deploy.arrays import Array, Bgr, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.perception.camera_file import CameraCalibration, undistorted
 
 SQUARES, SQUARE_MM, MARKER_SHARE = (8, 6), 30.0, 0.75
 PAGE_MM, PX_PER_MM = (279, 210), 12  # fits both A4 and Letter

@@ -6,18 +6,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from calibration.board import MAX_VIEWS, SQUARES, calibrate_from_board, find_board
-from calibration.frames import sample_frames
-from calibration.round_plate import calibrate_from_plate, find_rim
-from deploy.arrays import Array, Bgr, Mask, size_of
-from deploy.errors import UserError
-from deploy.geometry.camera_file import CameraCalibration, read_calibration
-from deploy.geometry.landmarks import find_landmarks
-from deploy.meal.masks import grown
-from deploy.photos import PHOTO_SUFFIXES, list_photos, read_photo, write_photo
-from deploy.pictures import fit_within
-from deploy.progress import console, with_progress
-from deploy.viewer import Viewer
+from platewatch.calibration.board import MAX_VIEWS, SQUARES, calibrate_from_board, find_board
+from platewatch.calibration.frames import sample_frames
+from platewatch.calibration.round_plate import calibrate_from_plate, find_rim
+from platewatch.deploy.arrays import Array, Bgr, Mask, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo, write_photo
+from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.perception.camera_file import CameraCalibration, read_calibration
+from platewatch.deploy.perception.landmarks import find_landmarks
+from platewatch.deploy.perception.masks import grown
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import console, with_progress
 
 GRID_MM, PICTURE_PX = 50, 1280
 GRID_BGR, FOUND_BGR, LANDMARK_BGR = (233, 180, 86), (0, 94, 213), (66, 228, 240)

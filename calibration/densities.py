@@ -9,11 +9,11 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from calibration.mass_output import DENSITIES, FeatureReader, MassLayer
-from deploy.arrays import Array, Bgr, Mask, size_of
-from deploy.inference.classes import Role, role_table
-from deploy.inference.mass import GramsInterval
-from deploy.inference.model_file import ModelFile
+from platewatch.calibration.mass_output import DENSITIES, FeatureReader, MassLayer
+from platewatch.deploy.arrays import Array, Bgr, Mask, size_of
+from platewatch.deploy.inference.classes import Role, role_table
+from platewatch.deploy.inference.mass import GramsInterval
+from platewatch.deploy.inference.model_file import ModelFile
 
 ZOOMS = (1.0, 0.75, 0.5)  # so that the layer does not depend on how much of the frame a plate fills
 FOLDS, ROUNDS = 5, 8

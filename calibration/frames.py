@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import Bgr
-from deploy.cameras.sources import open_source
-from deploy.errors import UserError
-from deploy.photos import list_photos, read_photo
-from deploy.pictures import fit_within
-from deploy.progress import with_progress
-from deploy.sampling import spread
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.cameras.sources import open_source
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photos import list_photos, read_photo
+from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.progress import with_progress
+from platewatch.deploy.sampling import spread
 
 LIVE_INTERVAL_S = 0.5
 KEPT_PX = 1280

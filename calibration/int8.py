@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 import onnx
 
-from calibration.model_copy import require_room_for, write_calibrated
-from deploy.arrays import Bgr, ClassMap, Size, size_of
-from deploy.errors import UserError
-from deploy.inference.backend import Backend
-from deploy.inference.classes import Role, role_table
-from deploy.inference.int8 import Ranges, int8_for_cpu, int8_for_tensorrt
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, read_model
-from deploy.inference.onnx_runtime import OnnxRuntimeRunner, open_session
-from deploy.meal.masks import iou, share_of
-from deploy.progress import with_progress
+from platewatch.calibration.model_copy import require_room_for, write_calibrated
+from platewatch.deploy.arrays import Bgr, ClassMap, Size, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend
+from platewatch.deploy.inference.classes import Role, role_table
+from platewatch.deploy.inference.int8 import Ranges, int8_for_cpu, int8_for_tensorrt
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, ModelFile, read_model
+from platewatch.deploy.inference.onnx_runtime import OnnxRuntimeRunner, open_session
+from platewatch.deploy.perception.masks import iou, share_of
+from platewatch.deploy.progress import with_progress
 
 MIN_FRAMES = 8
 # Against the float model, on frames that set no range.

@@ -8,12 +8,12 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx.utils import Extractor
 
-from deploy.arrays import Array, Bgr, ClassMap, Size
-from deploy.errors import UserError
-from deploy.inference.graph_editor import Step, chain
-from deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
-from deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, MASS_OUTPUT, ModelFile
-from deploy.inference.onnx_runtime import open_session
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.graph_editor import Step, chain
+from platewatch.deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, INPUT_NAME, MASS_OUTPUT, ModelFile
+from platewatch.deploy.inference.onnx_runtime import open_session
 
 STRIDE = 16
 CLASS_LAYERS = ("network.groups.weight", "network.head.weight")

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.inference.model_file import ModelFile, read_model
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.model_file import ModelFile, read_model
 
 
 def require_room_for(model: ModelFile, out: Path) -> None:

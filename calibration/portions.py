@@ -8,21 +8,29 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from calibration.densities import FOLDS, Plate, PlateReader, cross_validated, fit_layer, interval_from, relative_error
-from calibration.mass_output import MassLayer, stored_layer, with_mass
-from calibration.model_copy import require_room_for, write_calibrated
-from calibration.weights_file import read_weights
-from deploy.arrays import Array, Bgr, size_of
-from deploy.errors import UserError
-from deploy.geometry.camera_file import CameraCalibration
-from deploy.geometry.landmarks import MoveDetector
-from deploy.inference.mass import GramsInterval
-from deploy.inference.model_file import read_model
-from deploy.meal.outlines import find_outlines
-from deploy.photos import read_photo
-from deploy.pictures import fit_within
-from deploy.progress import console, with_progress
-from deploy.viewer import Viewer
+from platewatch.calibration.densities import (
+    FOLDS,
+    Plate,
+    PlateReader,
+    cross_validated,
+    fit_layer,
+    interval_from,
+    relative_error,
+)
+from platewatch.calibration.mass_output import MassLayer, stored_layer, with_mass
+from platewatch.calibration.model_copy import require_room_for, write_calibrated
+from platewatch.calibration.weights_file import read_weights
+from platewatch.deploy.arrays import Array, Bgr, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.mass import GramsInterval
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.perception.camera_file import CameraCalibration
+from platewatch.deploy.perception.landmarks import MoveDetector
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import console, with_progress
 
 Scale = Callable[[Bgr], Array]  # from a photo to a map of the table's cm² under each cell
 

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from calibration.board import guessed_lens
-from deploy.arrays import Array, Bgr, size_of
-from deploy.errors import UserError
-from deploy.geometry.camera_file import CameraCalibration
-from deploy.meal.outlines import find_outlines
-from deploy.meal.view import View
+from platewatch.calibration.board import guessed_lens
+from platewatch.deploy.arrays import Array, Bgr, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.perception.camera_file import CameraCalibration
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.view import View
 
 RAYS, SAMPLES, SEARCHED = 180, 81, (0.88, 1.12)  # of the model's outline
 MAX_ERROR_SHARE = 0.012  # of the plate's radius

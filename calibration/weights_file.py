@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.photo_index import PhotoIndex
-from deploy.photos import list_photos
-from deploy.spreadsheets import PHOTO_COLUMN, Row, read_table
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import list_photos
+from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, Row, read_table
 
 COLUMNS = {"image": PHOTO_COLUMN, "weight": ["gram", "mass", "g", "kg", "oz"], "food": ["ingredient"], "meal": []}
 GRAMS_PER_UNIT = {

@@ -8,8 +8,8 @@ if __name__ == "__main__":
     if not __package__:
         sys.path[0] = str(checkout)  # instead of deploy/ itself, whose modules would shadow others
     try:
-        from deploy.command_line import new_app, run_app
-        from deploy.run_command import run
+        from platewatch.deploy.station.command_line import new_app, run_app
+        from platewatch.deploy.station.run_command import run
 
         app = new_app()
         app.command()(run)

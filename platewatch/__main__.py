@@ -1,8 +1,8 @@
 """The table of commands."""
 
-from deploy.command_line import new_app, run_app
-from deploy.run_command import run
 from platewatch import calibrate_commands, device_commands, photo_commands, report_command, training_commands
+from platewatch.deploy.station.command_line import new_app, run_app
+from platewatch.deploy.station.run_command import run
 
 app = new_app("How much food is left on a plate, from a camera, over MQTT.")
 for command in (

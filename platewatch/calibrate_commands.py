@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic_core import to_json
 from typer import Argument, Option
 
-from deploy.assets import STARTER_MODEL
-from deploy.command_line import CalibrationOption, JsonOption, ModelOption, new_app
-from deploy.errors import UserError, require_extra
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError, require_extra
+from platewatch.deploy.station.command_line import CalibrationOption, JsonOption, ModelOption, new_app
 
 calibrate = new_app("Fit platewatch to your own camera, foods and frames.")
 
@@ -30,11 +30,11 @@ def camera(
     model: ModelOption = STARTER_MODEL,
 ) -> None:
     """Find the lens and the table from views of a printed board, or from one plate's diameter."""
-    from calibration.board import write_board
-    from calibration.camera import by_board, by_plate
-    from deploy.inference.segmenter import Segmenter
-    from deploy.progress import console
-    from deploy.viewer import Viewer
+    from platewatch.calibration.board import write_board
+    from platewatch.calibration.camera import by_board, by_plate
+    from platewatch.deploy.inference.segmenter import Segmenter
+    from platewatch.deploy.perception.viewer import Viewer
+    from platewatch.deploy.progress import console
 
     if not views and plate_mm:
         raise UserError("--plate-mm needs a photo of the plate, or the camera: calibrate camera 0 --plate-mm 260")
@@ -64,10 +64,10 @@ def portions(
 ) -> None:
     """Fit what your own foods weigh, and report the cross-validated error."""
     require_extra("plots", "matplotlib")
-    from calibration.portions import calibrate_portions, scale_by_calibration, scale_by_plate
-    from deploy.geometry.camera_file import read_calibration
-    from deploy.inference.segmenter import Segmenter
-    from deploy.viewer import Viewer
+    from platewatch.calibration.portions import calibrate_portions, scale_by_calibration, scale_by_plate
+    from platewatch.deploy.inference.segmenter import Segmenter
+    from platewatch.deploy.perception.camera_file import read_calibration
+    from platewatch.deploy.perception.viewer import Viewer
 
     scale = None
     if calibration:
@@ -92,8 +92,8 @@ def int8(
     as_json: JsonOption = False,
 ) -> None:
     """Find a model's INT8 ranges, for the CPU and for TensorRT."""
-    from calibration.frames import sample_frames
-    from calibration.int8 import calibrate_file
+    from platewatch.calibration.frames import sample_frames
+    from platewatch.calibration.int8 import calibrate_file
 
     agreements = calibrate_file(model, sample_frames(source, frames), out)
     if as_json:

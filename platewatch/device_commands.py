@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
-from deploy.assets import STARTER_MODEL
-from deploy.command_line import JsonOption, ModelOption, ModelSetting, PrecisionOption, parse_size
-from deploy.errors import UserError
-from deploy.inference.backend import Backend, Precision
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.station.command_line import JsonOption, ModelOption, ModelSetting, PrecisionOption, parse_size
 
 
 def engine(
@@ -20,10 +20,10 @@ def engine(
     size: Annotated[str, Option(help="The camera's frame size. Frames of one aspect share an engine.")] = "1280x720",
 ) -> None:
     """Build the TensorRT engines, check them against ONNX Runtime, and cache them."""
-    from deploy.inference.segmenter import Segmenter
-    from deploy.meal.rules import MealRules
-    from deploy.pieces.finder import PieceFinder
-    from deploy.pieces.last_bite import LastBiteSearch
+    from platewatch.deploy.inference.segmenter import Segmenter
+    from platewatch.deploy.meal.rules import MealRules
+    from platewatch.deploy.perception.last_bite import LastBiteSearch
+    from platewatch.deploy.perception.piece_finder import PieceFinder
 
     frame_size = parse_size(size)
     with closing(Segmenter(model, Backend.TENSORRT, precision)) as segmenter:
@@ -43,8 +43,8 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Check the device, camera and broker, and say how to fix what is wrong."""
-    from deploy.doctor import Doctor, Verdict
-    from deploy.settings import load_settings
+    from platewatch.deploy.station.doctor import Doctor, Verdict
+    from platewatch.deploy.station.settings import load_settings
 
     findings = []
     settings = load_settings({"source": source, "mqtt": mqtt, "model": model, "backend": backend}, config)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deploy.assets import STARTER_MODEL
-from deploy.choices import BasisChoice
-from deploy.command_line import (
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.station.command_line import (
     BackendOption,
     CalibrationOption,
     JsonOption,
@@ -21,24 +23,22 @@ from deploy.command_line import (
     RegionOption,
     parse_size,
 )
-from deploy.inference.backend import Backend, Precision
-from deploy.meal.rules import MealRules
 
 if TYPE_CHECKING:
-    from deploy.inference.segmenter import Segmenter
-    from deploy.meal.comparison import Comparison
-    from deploy.viewer import Viewer
+    from platewatch.deploy.inference.segmenter import Segmenter
+    from platewatch.deploy.meal.comparison import Comparison
+    from platewatch.deploy.perception.viewer import Viewer
 
 
 def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[Segmenter]":
-    from deploy.inference.segmenter import Segmenter
+    from platewatch.deploy.inference.segmenter import Segmenter
 
     return closing(Segmenter(model, backend, precision))
 
 
 def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
-    from deploy.settings import settings_from_flags
-    from deploy.viewer import Placement, Viewer
+    from platewatch.deploy.perception.viewer import Placement, Viewer
+    from platewatch.deploy.station.settings import settings_from_flags
 
     settings = settings_from_flags(flags)
     return Viewer(segmenter, Placement.of(settings), settings.basis)
@@ -57,7 +57,7 @@ def segment(
     mask: MaskOption = None,
 ) -> None:
     """Write a mask and an overlay for each photo."""
-    from deploy.segment_photos import segment_photos
+    from platewatch.deploy.station.segment_photos import segment_photos
 
     with _segmenter(model, backend, precision) as segmenter:
         viewer = _viewer(segmenter, calibration=calibration, region=region, mask=mask)
@@ -76,8 +76,8 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say how much of a meal is left, from two photos."""
-    from deploy.meal.comparison import compare_views
-    from deploy.photos import read_photo
+    from platewatch.deploy.meal.comparison import compare_views
+    from platewatch.deploy.media.photos import read_photo
 
     with _segmenter(model, backend, precision) as segmenter:
         viewer = _viewer(segmenter, basis=basis, calibration=calibration, region=region)
@@ -114,7 +114,7 @@ def bench(
     as_json: JsonOption = False,
 ) -> None:
     """Time a 1280x720 frame in memory to its reading."""
-    from deploy.bench import time_readings
+    from platewatch.deploy.station.bench import time_readings
 
     with _segmenter(model, backend, precision) as segmenter:
         timing = time_readings(segmenter, frames, parse_size(size))

@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 from typer import Option
 
-from deploy.errors import UserError
-from deploy.files import default_state_folder
-from deploy.reports.meal_times import MealTime, parse_meal_times
-from deploy.reports.sittings import LOW_INTAKE_PERCENT
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import default_state_folder
+from platewatch.deploy.records.meal_times import MealTime, parse_meal_times
+from platewatch.deploy.records.sittings import LOW_INTAKE_PERCENT
 
 DAY = ["%Y-%m-%d"]
 EARLIEST_YEAR = 2020
@@ -41,9 +41,9 @@ def report(
     config: Annotated[Path | None, Option(envvar="PLATEWATCH_CONFIG", help="The stations' TOML file.")] = None,
 ) -> None:
     """Write one row for each sitting to standard output."""
-    from deploy.reports.formats import WRITERS
-    from deploy.reports.records import read_records
-    from deploy.reports.sittings import Scope, report_rows
+    from platewatch.deploy.records.reading import read_records
+    from platewatch.deploy.records.report_formats import WRITERS
+    from platewatch.deploy.records.sittings import Scope, report_rows
 
     gc.disable()  # a year of meals is a million small objects, none of them in a cycle
     folder, times = _from_settings(config, meal_times)
@@ -63,7 +63,7 @@ def report(
 
 
 def _from_settings(config: Path | None, flag: str | None) -> tuple[Path, dict[str | None, tuple[MealTime, ...]]]:
-    from deploy.settings import load_settings
+    from platewatch.deploy.station.settings import load_settings
 
     settings = load_settings({"meal_times": flag}, config)
     written = {each.station: flag or each.meal_times for each in settings.of_each_station()}

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from deploy.assets import STARTER_MODEL
-from deploy.command_line import JsonOption, parse_size
-from deploy.errors import UserError, require_extra
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError, require_extra
+from platewatch.deploy.station.command_line import JsonOption, parse_size
 
 SCORING_LIBRARIES = ("pycocotools", "yaml", "scipy")
 TRAINING_LIBRARIES = ("torch", "timm", "lightning", "onnxscript", "sklearn", "matplotlib", *SCORING_LIBRARIES)
@@ -40,8 +40,8 @@ def check(
 ) -> None:
     """List every problem in labelled photos, and draw their labels."""
     require_extra("train", *SCORING_LIBRARIES)
-    from training.datasets.check import read_labelled_sets
-    from training.datasets.overview import show_sets
+    from platewatch.training.datasets.check import read_labelled_sets
+    from platewatch.training.datasets.overview import show_sets
 
     show_sets(read_labelled_sets(data, rename, skip_problems), out)
 
@@ -77,11 +77,11 @@ def train(
     """Train a model on labelled photos, and write it ready to run."""
     require_extra("train", *TRAINING_LIBRARIES)
     input_size = parse_size(size) if size else None
-    from training.datasets.check import read_labelled_sets
+    from platewatch.training.datasets.check import read_labelled_sets
 
     sets = read_labelled_sets(data, rename, skip_problems)
-    from training.start import choose_start
-    from training.train_sets import Choices, train_on_sets
+    from platewatch.training.start import choose_start
+    from platewatch.training.train_sets import Choices, train_on_sets
 
     choices = Choices(
         is_paper_recipe=preset is Preset.PAPER,
@@ -109,8 +109,8 @@ def contours(
 ) -> None:
     """Add the output that parts touching pieces. The classes stay just as they are."""
     require_extra("train", *TRAINING_LIBRARIES)
-    from training.datasets.check import read_labelled_sets
-    from training.train_sets import add_contours
+    from platewatch.training.datasets.check import read_labelled_sets
+    from platewatch.training.train_sets import add_contours
 
     add_contours(model, read_labelled_sets(data, rename, skip_problems), steps, out)
 
@@ -126,9 +126,9 @@ def evaluate(
 ) -> None:
     """Score a model, and write a report with its confusions and worst photos."""
     require_extra("train", *SCORING_LIBRARIES)
-    from deploy.progress import console
-    from training.scoring.evaluation import evaluate_model
-    from training.scoring.report import print_scores, write_report
+    from platewatch.deploy.progress import console
+    from platewatch.training.scoring.evaluation import evaluate_model
+    from platewatch.training.scoring.report import print_scores, write_report
 
     path = STARTER_MODEL if model == Path("starter") else model
     evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems, scores_contours=contours)
@@ -170,7 +170,7 @@ def label(
         raise UserError("--tags, --rename and --threshold are for --method cam or infercam.")
     if method is not LabelMethod.TEACHER and (not tags or masks or clusters or like or classes or export):
         raise UserError(f"--method {method.value} needs --tags FILE, and takes none of the teacher's options.")
-    from training.labelling.label_folder import label_by_tags, label_folder, propose_clusters
+    from platewatch.training.labelling.label_folder import label_by_tags, label_folder, propose_clusters
 
     if tags:
         label_by_tags(images, out, tags, rename, method.value, threshold)
@@ -187,6 +187,6 @@ def starter(
 ) -> None:
     """Rebuild the starter model from the data folder."""
     require_extra("train", *TRAINING_LIBRARIES)
-    from training.starter.recipe import build_starter, build_teacher
+    from platewatch.training.starter.recipe import build_starter, build_teacher
 
     print(build_teacher(data, out) if teacher else build_starter(data, out))

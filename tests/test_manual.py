@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import typer
 
-from deploy.settings import Settings, load_settings
 from platewatch.__main__ import app
+from platewatch.deploy.station.settings import Settings, load_settings
+from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.colour_model import write_video
 from tests.support.geometry import Camera, write_board_views
 from tests.support.running import CHECKOUT, platewatch
-from training.drawing.meal import RenderedMeal
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "deploy/assets/MODEL_CARD.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

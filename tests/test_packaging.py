@@ -26,13 +26,18 @@ def new_environment(folder, python, *requirements):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("way", ["wheel", "git URL"])
-def test_installed_demo_runs_without_torch(tmp_path, way):
-    if way == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, CHECKOUT)
-    requirement = next(tmp_path.glob("*.whl")) if way == "wheel" else f"git+{CHECKOUT.as_uri()}"
+@pytest.mark.parametrize("way", ["wheel from the sdist", "git URL"])
+def test_installed_demo_runs_without_torch_beside_a_users_own_modules(tmp_path, way):
+    if way != "git URL":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path, CHECKOUT)
+    requirement = f"git+{CHECKOUT.as_uri()}" if way == "git URL" else next(tmp_path.glob("*.whl"))
     programs = new_environment(tmp_path / "venv", sys.executable, requirement)
-    assert "empty, 0% left" in run(programs / "platewatch", "run", "--no-realtime", "--mqtt", "off", cwd=tmp_path)
+    for name in ("deploy", "calibration", "training"):
+        assert not list((tmp_path / "venv").glob(f"lib/*/site-packages/{name}"))
+        assert list((tmp_path / "venv").glob(f"lib/*/site-packages/platewatch/{name}/__init__.py"))
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module ran')")
+    demo = [programs / "python", "-m", "platewatch", "run", "--no-realtime", "--mqtt", "off"]
+    assert "empty, 0% left" in run(*demo, cwd=tmp_path)
     assert "torch" not in run(programs / "pip", "list")
 
 

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from deploy.files import replacing
-from training.curves import Point
+from platewatch.deploy.files import replacing
+from platewatch.training.curves import Point
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,18 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from deploy.arrays import Bgr, size_of
-from deploy.errors import UserError
-from deploy.files import replacing
-from deploy.inference.model_file import (
+from platewatch.deploy.arrays import Bgr, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import replacing
+from platewatch.deploy.inference.model_file import (
     CLASSES_OUTPUT,
     CONFIDENCE_OUTPUT,
     INPUT_NAME,
     ModelFile,
     ModelInfo,
 )
-from deploy.inference.onnx_runtime import OnnxRuntimeRunner
-from training.models.network import Network
+from platewatch.deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from platewatch.training.models.network import Network
 
 OPSET = 18
 MIN_AGREEMENT = 0.995

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from training.datasets.hints import HINT_CHANNELS
-from training.loss import PartialLabelLoss, bite_loss, contour_loss, refinement_loss
-from training.models.light_fpn import LightFpn
-from training.models.network import Network
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.training.datasets.hints import HINT_CHANNELS
+from platewatch.training.loss import PartialLabelLoss, bite_loss, contour_loss, refinement_loss
+from platewatch.training.models.light_fpn import LightFpn
+from platewatch.training.models.network import Network
 
 HINT_WEIGHT = 2.0
 

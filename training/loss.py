@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.inference.classes import SegmentClass
-from training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
-from training.datasets.contour_planes import CONTOUR, PLAIN, PROBABLY_PLAIN
-from training.drawing.sprite import NO_SALIENCY
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.training.datasets.class_list import SOME_FOOD, UNLABELLED, allowed_classes, food_table
+from platewatch.training.datasets.contour_planes import CONTOUR, PLAIN, PROBABLY_PLAIN
+from platewatch.training.drawing.sprite import NO_SALIENCY
 
 EPSILON, WORST_CELLS = 1e-6, 8
 GROUP_WEIGHT, SALIENCY_WEIGHT, CONTOUR_WEIGHT = 0.6, 0.08, 10

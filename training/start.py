@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.assets import STARTER_MODEL
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.progress import console
-from training.models.catalogue import NetworkSpec, load_network, network_named, network_of
-from training.models.network import Network, WeightsOutOfReach
-from training.models.segnet import LAYOUTS
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.progress import console
+from platewatch.training.models.catalogue import NetworkSpec, load_network, network_named, network_of
+from platewatch.training.models.network import Network, WeightsOutOfReach
+from platewatch.training.models.segnet import LAYOUTS
 
 
 @dataclass(frozen=True)

@@ -10,33 +10,33 @@ import cv2
 import torch
 from lightning.fabric import Fabric
 
-from deploy.arrays import Size, size_of
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.inference.model_file import ModelInfo, ResizeRule, read_model
-from deploy.pictures import enlarge
-from deploy.progress import console
-from deploy.sampling import spread
-from training.checkpoint import Checkpoint
-from training.composites.compositor import Compositor
-from training.composites.cutouts import collect_cutouts
-from training.datasets.class_list import food_table
-from training.datasets.completing import Completer
-from training.datasets.crops import Crops, Pool, WholePhotos, WithContours
-from training.datasets.folder import Example
-from training.datasets.hints import Hints
-from training.datasets.photo_cache import PhotoCache
-from training.datasets.saliency import SaliencyMaps
-from training.drawing.sprite import Sprite
-from training.export import export_network
-from training.learner import Learner
-from training.models.catalogue import CONTOUR_NETWORKS, network_of
-from training.models.light_fpn import LightFpn
-from training.models.network import Network
-from training.schedule import PaperSchedule, Schedule
-from training.scoring.scores import Confusion
-from training.start import Start
-from training.trainer import fit
+from platewatch.deploy.arrays import Size, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.inference.model_file import ModelInfo, ResizeRule, read_model
+from platewatch.deploy.media.pictures import enlarge
+from platewatch.deploy.progress import console
+from platewatch.deploy.sampling import spread
+from platewatch.training.checkpoint import Checkpoint
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.composites.cutouts import collect_cutouts
+from platewatch.training.datasets.class_list import food_table
+from platewatch.training.datasets.completing import Completer
+from platewatch.training.datasets.crops import Crops, Pool, WholePhotos, WithContours
+from platewatch.training.datasets.folder import Example
+from platewatch.training.datasets.hints import Hints
+from platewatch.training.datasets.photo_cache import PhotoCache
+from platewatch.training.datasets.saliency import SaliencyMaps
+from platewatch.training.drawing.sprite import Sprite
+from platewatch.training.export import export_network
+from platewatch.training.learner import Learner
+from platewatch.training.models.catalogue import CONTOUR_NETWORKS, network_of
+from platewatch.training.models.light_fpn import LightFpn
+from platewatch.training.models.network import Network
+from platewatch.training.schedule import PaperSchedule, Schedule
+from platewatch.training.scoring.scores import Confusion
+from platewatch.training.start import Start
+from platewatch.training.trainer import fit
 
 PHOTOS_ON_THE_CURVE = 24
 

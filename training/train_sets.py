@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.arrays import Size
-from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass, indices_with_role
-from deploy.inference.model_file import MASS_OUTPUT, read_model
-from deploy.progress import console
-from training.datasets.completing import Completer, missing_tableware
-from training.datasets.crops import Pool
-from training.datasets.folder import LabelledSet
-from training.datasets.overview import show_sets
-from training.datasets.split import MEALS_FILE, MIN_PHOTOS, split_by_meal, write_split
-from training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
-from training.scoring.evaluation import score_examples
-from training.scoring.report import print_scores, write_report
-from training.start import Start
-from training.train import TrainingRun, contour_run, train
-from training.trainer import launch
+from platewatch.deploy.arrays import Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role
+from platewatch.deploy.inference.model_file import MASS_OUTPUT, read_model
+from platewatch.deploy.progress import console
+from platewatch.training.datasets.completing import Completer, missing_tableware
+from platewatch.training.datasets.crops import Pool
+from platewatch.training.datasets.folder import LabelledSet
+from platewatch.training.datasets.overview import show_sets
+from platewatch.training.datasets.split import MEALS_FILE, MIN_PHOTOS, split_by_meal, write_split
+from platewatch.training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
+from platewatch.training.scoring.evaluation import score_examples
+from platewatch.training.scoring.report import print_scores, write_report
+from platewatch.training.start import Start
+from platewatch.training.train import TrainingRun, contour_run, train
+from platewatch.training.trainer import launch
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from lightning.fabric.strategies.ddp import DDPStrategy
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
-from deploy.arrays import Array
-from deploy.errors import UserError
-from deploy.progress import console, with_progress
-from training.checkpoint import Checkpoint
-from training.curves import Point, write_curves
-from training.precision import keep_slow_layers_in_float32, training_precision
-from training.schedule import Schedule
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.progress import console, with_progress
+from platewatch.training.checkpoint import Checkpoint
+from platewatch.training.curves import Point, write_curves
+from platewatch.training.precision import keep_slow_layers_in_float32, training_precision
+from platewatch.training.schedule import Schedule
 
 POINTS, POINTS_PER_SCORE = 50, 5  # on the curves
 CHECKPOINT_EVERY_S = 60

@@ -5,8 +5,8 @@ from itertools import count
 
 import cv2
 
-from deploy.arrays import Bgr
-from deploy.assets import DEMO_VIDEO
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.assets import DEMO_VIDEO
 
 
 def demo_frames(every: int = 1) -> Iterator[Bgr]:

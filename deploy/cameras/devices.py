@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import cv2
 
-from deploy.errors import UserError
+from platewatch.deploy.errors import UserError
 
 WIDTH_PX, HEIGHT_PX, CSI_FPS = 1280, 720, 30
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8000, 2500  # FFmpeg's own are 30 s

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deploy.arrays import Bgr
+from platewatch.deploy.arrays import Bgr
 
 HEARTBEAT_S = 0.5  # a source yields at least this often, so that silence from a station always means trouble
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import cv2
 
-from deploy.cameras.devices import OPEN_TIMEOUT_MS, Device
-from deploy.cameras.frame import HEARTBEAT_S, Frame
-from deploy.clock import steady_s
-from deploy.errors import UserError
+from platewatch.deploy.cameras.devices import OPEN_TIMEOUT_MS, Device
+from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
+from platewatch.deploy.clock import steady_s
+from platewatch.deploy.errors import UserError
 
 STALLED_AFTER_S = 1.5
 REOPEN_EVERY_S = 1.0

@@ -8,8 +8,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr
-from deploy.cameras.frame import Frame
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.cameras.frame import Frame
 
 GLANCE_SIZE = (160, 90)  # a last bite is still a few pixels at this size
 CHANGE_LEVELS = 16  # in any colour, after averaging four pixels, which is well above sensor noise

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 
-from deploy.cameras.frame import HEARTBEAT_S, Frame
-from deploy.errors import UserError
-from deploy.photos import PHOTO_SUFFIXES, list_photos, read_photo
+from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo
 
 
 def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:

@@ -10,14 +10,14 @@ from typing import Literal
 
 import numpy as np
 
-from deploy.arrays import Bgr
-from deploy.assets import DEMO_VIDEO
-from deploy.cameras.devices import device_named
-from deploy.cameras.frame import HEARTBEAT_S, Frame
-from deploy.cameras.live import LiveCamera
-from deploy.cameras.preparing import read_ahead
-from deploy.cameras.recordings import at_real_speed, open_recording
-from deploy.clock import steady_s
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.assets import DEMO_VIDEO
+from platewatch.deploy.cameras.devices import device_named
+from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
+from platewatch.deploy.cameras.live import LiveCamera
+from platewatch.deploy.cameras.preparing import read_ahead
+from platewatch.deploy.cameras.recordings import at_real_speed, open_recording
+from platewatch.deploy.clock import steady_s
 
 SourceKind = Literal["live", "replay", "demo"]
 NO_CAMERA = "none"

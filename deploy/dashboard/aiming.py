@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from deploy.meal.outlines import find_outlines
-from deploy.meal.view import View
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.view import View
 
 DIM_LEVEL = 70  # of the brightest twentieth of the picture
 FAR_BELOW = 0.3  # of the picture's short side, for the largest plate; from there on small foods get lost

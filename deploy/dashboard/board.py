@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from deploy.arrays import Bgr
-from deploy.cameras.frame import Frame
-from deploy.outputs.commands import Inbox
-from deploy.outputs.messages import Reading
-from deploy.outputs.mqtt import MqttLink
-from deploy.reader import MealReader
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.outputs.commands import Inbox
+from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.outputs.mqtt import MqttLink
+from platewatch.deploy.station.reader import MealReader
 
 SILENT_AFTER_S = 2.0
 MAX_CURVE_POINTS = 600

@@ -8,17 +8,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, size_of
-from deploy.dashboard.aiming import aiming_advice
-from deploy.dashboard.board import Board
-from deploy.inference.classes import Role
-from deploy.meal.record import State
-from deploy.meal.view import View
-from deploy.outputs.messages import Reading
-from deploy.reports.records import latest_courses
-from deploy.reports.sittings import Row, latest_rows
-from deploy.reports.wording import FLAGS, STATES, UNSEEN
-from deploy.settings import MAX_STATIONS
+from platewatch.deploy.arrays import Bgr, size_of
+from platewatch.deploy.dashboard.aiming import aiming_advice
+from platewatch.deploy.dashboard.board import Board
+from platewatch.deploy.inference.classes import Role
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.perception.view import View
+from platewatch.deploy.records.reading import latest_courses
+from platewatch.deploy.records.sittings import Row, latest_rows
+from platewatch.deploy.records.wording import FLAGS, STATES, UNSEEN
+from platewatch.deploy.station.settings import MAX_STATIONS
 
 PICTURE_PX, JPEG_QUALITY = 640, 70
 RECENT_SITTINGS = 5

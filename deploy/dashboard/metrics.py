@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from deploy.dashboard.board import Board
-from deploy.meal.record import State
+from platewatch.deploy.dashboard.board import Board
+from platewatch.deploy.meal.record import State
 
 
 class StationMetrics(Collector):

@@ -18,14 +18,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from deploy.dashboard.board import Board
-from deploy.dashboard.content import describe, picture
-from deploy.dashboard.guard import LOOPBACK_NAMES, Guard
-from deploy.dashboard.metrics import StationMetrics
-from deploy.errors import UserError
-from deploy.outputs.commands import MAX_COMMAND_BYTES
-from deploy.outputs.messages import Reply
-from deploy.settings import Settings, secret_from
+from platewatch.deploy.dashboard.board import Board
+from platewatch.deploy.dashboard.content import describe, picture
+from platewatch.deploy.dashboard.guard import LOOPBACK_NAMES, Guard
+from platewatch.deploy.dashboard.metrics import StationMetrics
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.commands import MAX_COMMAND_BYTES
+from platewatch.deploy.outputs.messages import Reply
 
 ANSWERED_WITHIN_S = 5.0
 
@@ -78,9 +77,8 @@ def _routes(boards: Sequence[Board], has_pages: bool) -> list[BaseRoute]:
 
 
 @contextmanager
-def serving(place: str, settings: Settings, boards: Sequence[Board], has_pages: bool) -> Iterator[str]:
+def serving(place: str, password: str | None, boards: Sequence[Board], has_pages: bool) -> Iterator[str]:
     """`place` is PORT or HOST:PORT. Yields the address to open."""
-    password = secret_from(settings.dashboard_password, settings.dashboard_password_file) or None
     with _listener(place, password is not None) as listener:
         app = Guard(Starlette(routes=_routes(boards, has_pages)), password)
         options = {"lifespan": "off", "ws": "none", "log_config": None, "log_level": "error", "proxy_headers": False}

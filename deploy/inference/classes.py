@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from deploy.arrays import Array
+from platewatch.deploy.arrays import Array
 
 MAX_CLASSES = 253  # masks are 8-bit, and the three highest indices are partial labels
 

@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper
 
-from deploy.inference.graph_editor import GraphEditor, Step, chain
-from deploy.inference.model_file import INPUT_NAME
+from platewatch.deploy.inference.graph_editor import GraphEditor, Step, chain
+from platewatch.deploy.inference.model_file import INPUT_NAME
 
 PIXEL_ZERO = 115  # near the mean of every channel
 PACKED_PIXELS = 4

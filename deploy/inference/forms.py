@@ -5,11 +5,11 @@ from pathlib import Path
 
 import onnx
 
-from deploy.arrays import Size
-from deploy.errors import UserError
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.int8 import int8_for_cpu, int8_for_tensorrt
-from deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
+from platewatch.deploy.arrays import Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.int8 import int8_for_cpu, int8_for_tensorrt
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
 
 INT8_INSTRUCTIONS = {"avx512_vnni", "avx_vnni", "asimddp"}
 
@@ -39,7 +39,7 @@ def derive_graph(
 ) -> onnx.ModelProto:
     graph = model.graph_for(input_size, outputs or model.loop_outputs)
     if backend is Backend.TENSORRT and precision is not Precision.FP32:
-        from deploy.inference.fp16 import to_fp16  # noqa: PLC0415  (slow to import)
+        from platewatch.deploy.inference.fp16 import to_fp16  # noqa: PLC0415  (slow to import)
 
         graph = to_fp16(graph)
     if precision is not Precision.INT8:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from deploy.arrays import Array
+from platewatch.deploy.arrays import Array
 
 Step = tuple[str, list[str], dict[str, Any]]
 

@@ -9,9 +9,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import onnx
 
-from deploy.arrays import Array
-from deploy.inference.cpu_shortcuts import read_pixels_directly, tensor_sizes, upsample_by_copying
-from deploy.inference.graph_editor import GraphEditor
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.inference.cpu_shortcuts import read_pixels_directly, tensor_sizes, upsample_by_copying
+from platewatch.deploy.inference.graph_editor import GraphEditor
 
 Ranges = Mapping[str, tuple[float, float]]
 

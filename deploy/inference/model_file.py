@@ -11,11 +11,11 @@ from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
-from deploy.arrays import Size
-from deploy.errors import UserError, describe_invalid
-from deploy.files import replacing
-from deploy.inference.classes import MAX_CLASSES, SegmentClass
-from deploy.inference.mass import GramsInterval
+from platewatch.deploy.arrays import Size
+from platewatch.deploy.errors import UserError, describe_invalid
+from platewatch.deploy.files import replacing
+from platewatch.deploy.inference.classes import MAX_CLASSES, SegmentClass
+from platewatch.deploy.inference.mass import GramsInterval
 
 Outputs = tuple[str, ...]
 

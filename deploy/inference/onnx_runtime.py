@@ -5,9 +5,9 @@ import os
 import onnx
 import onnxruntime
 
-from deploy.arrays import Array, Bgr
-from deploy.errors import UserError
-from deploy.inference.model_file import INPUT_NAME
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.model_file import INPUT_NAME
 
 MAX_THREADS = 4  # the layers of a light network are too small to gain from more
 

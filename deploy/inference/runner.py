@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from deploy.arrays import Array, Bgr
+from platewatch.deploy.arrays import Array, Bgr
 
 
 class Runner(Protocol):

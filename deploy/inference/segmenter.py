@@ -6,14 +6,14 @@ from pathlib import Path
 
 import cv2
 
-from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import choose_precision, derive_graph
-from deploy.inference.model_file import CLASSES_OUTPUT, Outputs, read_model
-from deploy.inference.onnx_runtime import MAX_THREADS, OnnxRuntimeRunner
-from deploy.inference.runner import Runner
-from deploy.inference.tensorrt.engines import engine_path, open_engine
-from deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, Size, size_of
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import choose_precision, derive_graph
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, Outputs, read_model
+from platewatch.deploy.inference.onnx_runtime import MAX_THREADS, OnnxRuntimeRunner
+from platewatch.deploy.inference.runner import Runner
+from platewatch.deploy.inference.tensorrt.engines import engine_path, open_engine
+from platewatch.deploy.inference.tensorrt.libraries import Gpu, NotInstalled, TensorRtError, open_gpu
 
 MAX_RUNNERS = 7  # one for each input size; photos of many shapes would otherwise keep dozens
 

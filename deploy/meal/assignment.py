@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from deploy.arrays import Array
+from platewatch.deploy.arrays import Array
 
 UNMATCHED_COST = 1.2
 

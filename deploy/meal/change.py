@@ -9,10 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
-from deploy.arrays import Array, Mask
-from deploy.meal.masks import area, grown, hull, mean_colour, pieces, share_of, shrunk, thick_parts
-from deploy.meal.memory import CHANGE_LEVELS, MIN_EDGE_STRENGTH, Memory, changed_pixels, exposure_gain, plate_colour
-from deploy.meal.view import View
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.meal.memory import (
+    CHANGE_LEVELS,
+    MIN_EDGE_STRENGTH,
+    Memory,
+    changed_pixels,
+    exposure_gain,
+    plate_colour,
+)
+from platewatch.deploy.perception.masks import area, grown, hull, mean_colour, pieces, share_of, shrunk, thick_parts
+from platewatch.deploy.perception.view import View
 
 
 @dataclass(frozen=True, eq=False)

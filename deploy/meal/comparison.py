@@ -4,18 +4,18 @@ import math
 
 from pydantic import BaseModel
 
-from deploy.meal.covers import is_covered
-from deploy.meal.dish import Dish, as_seen
-from deploy.meal.doubts import fills_its_dish
-from deploy.meal.ledger import HELPING_FROM, Ledger
-from deploy.meal.matching import match, scale_for
-from deploy.meal.memory import Memory
-from deploy.meal.on_table import OnTable, with_interval
-from deploy.meal.outlines import Outline, find_outlines
-from deploy.meal.record import Basis, FoodLeft, Grams, IfKnown
-from deploy.meal.tray import holds_a_serving
-from deploy.meal.view import View
-from deploy.meal.weighing import PLAINLY_EATEN_FROM, Food, total_of
+from platewatch.deploy.meal.covers import is_covered
+from platewatch.deploy.meal.dish import Dish, as_seen
+from platewatch.deploy.meal.doubts import fills_its_dish
+from platewatch.deploy.meal.ledger import HELPING_FROM, Ledger
+from platewatch.deploy.meal.matching import match, scale_for
+from platewatch.deploy.meal.memory import Memory
+from platewatch.deploy.meal.on_table import OnTable, with_interval
+from platewatch.deploy.meal.record import Basis, FoodLeft, Grams, IfKnown
+from platewatch.deploy.meal.tray import holds_a_serving
+from platewatch.deploy.meal.weighing import PLAINLY_EATEN_FROM, Food, total_of
+from platewatch.deploy.perception.outlines import Outline, find_outlines
+from platewatch.deploy.perception.view import View
 
 SAME_DISTANCE_WITHIN = 0.2  # of the log of a dish's area
 

@@ -2,10 +2,10 @@
 
 import math
 
-from deploy.arrays import Mask
-from deploy.meal.masks import grown, share_of, shrunk, thick_parts
-from deploy.meal.outlines import Outline
-from deploy.meal.view import View
+from platewatch.deploy.arrays import Mask
+from platewatch.deploy.perception.masks import grown, share_of, shrunk, thick_parts
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.view import View
 
 HAND_SHARE = 0.03  # of a dish; a hand over more of it obscures it, wherever the food is
 COVER_SHARE = 0.3  # the same for anything else

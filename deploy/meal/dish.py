@@ -6,13 +6,13 @@ from enum import Enum
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Mask
-from deploy.meal.layout import food_layout, is_same_food
-from deploy.meal.masks import area, grown, hue_of, shrunk, thick_parts, without_specks
-from deploy.meal.memory import Memory, changed_pixels, exposure_gain
-from deploy.meal.outlines import Outline
-from deploy.meal.view import View
-from deploy.meal.weighing import PLAINLY_EATEN_FROM, Food
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.meal.layout import food_layout, is_same_food
+from platewatch.deploy.meal.memory import Memory, changed_pixels, exposure_gain
+from platewatch.deploy.meal.weighing import PLAINLY_EATEN_FROM, Food
+from platewatch.deploy.perception.masks import area, grown, hue_of, shrunk, thick_parts, without_specks
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.view import View
 
 HIDDEN_FOOD_SHARE = 0.02  # of what the dish was served
 MAX_CORRECTION = 3.0

@@ -1,8 +1,8 @@
 """What the area of food seen from above cannot tell."""
 
-from deploy.meal.dish import Dish
-from deploy.meal.masks import area, share_of
-from deploy.meal.outlines import Outline
+from platewatch.deploy.meal.dish import Dish
+from platewatch.deploy.perception.masks import area, share_of
+from platewatch.deploy.perception.outlines import Outline
 
 
 def fills_its_dish(dish: Dish) -> bool:

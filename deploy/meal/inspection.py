@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from deploy.arrays import Mask
-from deploy.meal.change import Change
-from deploy.meal.covers import COVER_SHARE, UNKNOWN_COVER_SHARE, covers_on, has_hand_on
-from deploy.meal.dish import HIDDEN_FOOD_SHARE, Dish, Sighting, Status, as_seen, bite_px
-from deploy.meal.layout import is_same_food
-from deploy.meal.ledger import HELPING_FROM, SUDDEN_DROP_FROM
-from deploy.meal.masks import area, grown, share_of, without_specks
-from deploy.meal.matching import holds_other_food, scale_for
-from deploy.meal.memory import Memory, plate_colour
-from deploy.meal.outlines import Outline
+from platewatch.deploy.arrays import Mask
+from platewatch.deploy.meal.change import Change
+from platewatch.deploy.meal.covers import COVER_SHARE, UNKNOWN_COVER_SHARE, covers_on, has_hand_on
+from platewatch.deploy.meal.dish import HIDDEN_FOOD_SHARE, Dish, Sighting, Status, as_seen, bite_px
+from platewatch.deploy.meal.layout import is_same_food
+from platewatch.deploy.meal.ledger import HELPING_FROM, SUDDEN_DROP_FROM
+from platewatch.deploy.meal.matching import holds_other_food, scale_for
+from platewatch.deploy.meal.memory import Memory, plate_colour
+from platewatch.deploy.perception.masks import area, grown, share_of, without_specks
+from platewatch.deploy.perception.outlines import Outline
 
 IN_PLACE_FROM, PARTLY_IN_PLACE_FROM = 0.6, 0.3  # of the rim
 SAME_SHAPE_FROM, SAME_SHAPE_FROM_ELSEWHERE = 0.87, 0.8  # a camera that has moved sees a plate at another angle

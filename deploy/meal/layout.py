@@ -6,10 +6,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Mask
-from deploy.meal.masks import area, thick_parts
-from deploy.meal.memory import CHANGE_LEVELS, Memory
-from deploy.meal.outlines import Outline
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.meal.memory import CHANGE_LEVELS, Memory
+from platewatch.deploy.perception.masks import area, thick_parts
+from platewatch.deploy.perception.outlines import Outline
 
 SECTORS, RINGS = 48, 14  # of the stored layout
 FINE_SECTORS, FINE_RINGS = 120, 24

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from deploy.arrays import Array
-from deploy.meal.record import FoodLeft
-from deploy.meal.weighing import Food
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.meal.record import FoodLeft
+from platewatch.deploy.meal.weighing import Food
 
 # As shares of the area served.
 EATING_FROM = 0.04

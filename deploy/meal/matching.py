@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deploy.arrays import Array, Mask
-from deploy.meal.assignment import assign
-from deploy.meal.dish import Dish
-from deploy.meal.masks import hue_of, share_of
-from deploy.meal.memory import Memory
-from deploy.meal.outlines import Outline
-from deploy.meal.view import View
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.meal.assignment import assign
+from platewatch.deploy.meal.dish import Dish
+from platewatch.deploy.meal.memory import Memory
+from platewatch.deploy.perception.masks import hue_of, share_of
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.view import View
 
 MAX_AREA_RATIO = 3.5  # the camera at about half or twice the distance
 MAX_ZOOMS_TRIED = 12

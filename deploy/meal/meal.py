@@ -6,20 +6,20 @@ from typing import Protocol
 
 import numpy as np
 
-from deploy.meal.covers import is_covered
-from deploy.meal.dish import Dish, Sighting, Status
-from deploy.meal.doubts import fills_its_dish
-from deploy.meal.inspection import AWAY_AFTER_S
-from deploy.meal.layout import layout_likeness
-from deploy.meal.ledger import LEAST_REMAINING, Ledger
-from deploy.meal.masks import area
-from deploy.meal.on_table import TableMeasure
-from deploy.meal.outlines import Outline
-from deploy.meal.record import EndReason, MealRecord, Progress, SavedDish, SavedMeal
-from deploy.meal.tray import MIN_DISH_SHARE, Look, Tray
-from deploy.meal.view import View
-from deploy.meal.weighing import Food, total_of
-from deploy.meal.window import Window, ranked
+from platewatch.deploy.meal.covers import is_covered
+from platewatch.deploy.meal.dish import Dish, Sighting, Status
+from platewatch.deploy.meal.doubts import fills_its_dish
+from platewatch.deploy.meal.inspection import AWAY_AFTER_S
+from platewatch.deploy.meal.layout import layout_likeness
+from platewatch.deploy.meal.ledger import LEAST_REMAINING, Ledger
+from platewatch.deploy.meal.on_table import TableMeasure
+from platewatch.deploy.meal.record import EndReason, MealRecord, Progress, SavedDish, SavedMeal
+from platewatch.deploy.meal.tray import MIN_DISH_SHARE, Look, Tray
+from platewatch.deploy.meal.weighing import Food, total_of
+from platewatch.deploy.meal.window import Window, ranked
+from platewatch.deploy.perception.masks import area
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.view import View
 
 FALL_AFTER_S, EMPTY_AFTER_S, RISE_AFTER_S, NEW_DISH_AFTER_S = 1.0, 1.5, 2.0, 2.0
 # As shares of what was served.

@@ -6,10 +6,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, ClassMap, Mask
-from deploy.meal.masks import grown, shrunk
-from deploy.meal.outlines import Outline
-from deploy.meal.view import View
+from platewatch.deploy.arrays import Array, ClassMap, Mask
+from platewatch.deploy.perception.masks import grown, shrunk
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.view import View
 
 CHANGE_LEVELS = 14  # between two pictures of one still scene, after allowing for exposure
 MIN_EDGE_STRENGTH = 4

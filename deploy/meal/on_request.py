@@ -3,13 +3,13 @@
 import math
 from dataclasses import replace
 
-from deploy.meal.dish import Dish
-from deploy.meal.meal import MIN_STEP, CloseLook, Meal
-from deploy.meal.record import Assessment, EventType, SavedMeal, State
-from deploy.meal.rules import MealRules
-from deploy.meal.tracker import MealTracker
-from deploy.meal.tray import Look
-from deploy.meal.view import View
+from platewatch.deploy.meal.dish import Dish
+from platewatch.deploy.meal.meal import MIN_STEP, CloseLook, Meal
+from platewatch.deploy.meal.record import Assessment, EventType, SavedMeal, State
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.tracker import MealTracker
+from platewatch.deploy.meal.tray import Look
+from platewatch.deploy.perception.view import View
 
 BARE_LOOKS_FOR_EMPTY = 2
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deploy.arrays import Array
-from deploy.meal.dish import Dish
-from deploy.meal.ledger import Ledger
-from deploy.meal.memory import Memory
-from deploy.meal.record import FoodLeft, Grams, Measured
-from deploy.meal.view import Ground
-from deploy.meal.weighing import Food, summed
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.meal.dish import Dish
+from platewatch.deploy.meal.ledger import Ledger
+from platewatch.deploy.meal.memory import Memory
+from platewatch.deploy.meal.record import FoodLeft, Grams, Measured
+from platewatch.deploy.meal.weighing import Food, summed
+from platewatch.deploy.perception.view import Ground
 
 
 @dataclass(frozen=True)

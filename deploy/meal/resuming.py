@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from deploy.meal.dish import Dish
-from deploy.meal.layout import layout_likeness
-from deploy.meal.ledger import Ledger
-from deploy.meal.meal import CloseLook, Identity, Meal
-from deploy.meal.record import EndReason, SavedDish, SavedMeal
-from deploy.meal.tray import MIN_DISH_SHARE
-from deploy.meal.weighing import Food, total_of
+from platewatch.deploy.meal.dish import Dish
+from platewatch.deploy.meal.layout import layout_likeness
+from platewatch.deploy.meal.ledger import Ledger
+from platewatch.deploy.meal.meal import CloseLook, Identity, Meal
+from platewatch.deploy.meal.record import EndReason, SavedDish, SavedMeal
+from platewatch.deploy.meal.tray import MIN_DISH_SHARE
+from platewatch.deploy.meal.weighing import Food, total_of
 
 SAME_LAYOUT_FROM = 0.72
 SAME_AREA_WITHIN = 0.12  # of what the dish was served

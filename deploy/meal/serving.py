@@ -1,12 +1,12 @@
 """Before a meal: waiting for dishes with food to stand still in clear view."""
 
-from deploy.meal.covers import is_covered
-from deploy.meal.dish import Dish, Status, food_on
-from deploy.meal.masks import area
-from deploy.meal.outlines import Outline, find_outlines
-from deploy.meal.tray import holds_a_serving, is_at_this_place
-from deploy.meal.view import View
-from deploy.meal.window import Window, ranked
+from platewatch.deploy.meal.covers import is_covered
+from platewatch.deploy.meal.dish import Dish, Status, food_on
+from platewatch.deploy.meal.tray import holds_a_serving, is_at_this_place
+from platewatch.deploy.meal.window import Window, ranked
+from platewatch.deploy.perception.masks import area
+from platewatch.deploy.perception.outlines import Outline, find_outlines
+from platewatch.deploy.perception.view import View
 
 STEADY_FOR_S = 1.4
 STEADY_WITHIN = 0.05

@@ -3,16 +3,16 @@
 import uuid
 from dataclasses import replace
 
-from deploy.meal.dish import Dish, Status
-from deploy.meal.masks import area
-from deploy.meal.meal import CloseLook, Identity, Meal
-from deploy.meal.outlines import MIN_LOOSE_FOOD_PX
-from deploy.meal.record import Assessment, EndReason, EventType, MealEvent, SavedMeal, State
-from deploy.meal.resuming import resume
-from deploy.meal.rules import MealRules
-from deploy.meal.serving import Serving
-from deploy.meal.tray import Look
-from deploy.meal.view import View
+from platewatch.deploy.meal.dish import Dish, Status
+from platewatch.deploy.meal.meal import CloseLook, Identity, Meal
+from platewatch.deploy.meal.record import Assessment, EndReason, EventType, MealEvent, SavedMeal, State
+from platewatch.deploy.meal.resuming import resume
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.serving import Serving
+from platewatch.deploy.meal.tray import Look
+from platewatch.deploy.perception.masks import area
+from platewatch.deploy.perception.outlines import MIN_LOOSE_FOOD_PX
+from platewatch.deploy.perception.view import View
 
 SITTING_GAP_S = 30 * 60.0
 RESTART_WAIT_S = 10.0  # for the plate of a meal that was in progress when the station stopped

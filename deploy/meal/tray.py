@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from deploy.meal.change import Change
-from deploy.meal.dish import Dish, Sighting, Status, food_on
-from deploy.meal.inspection import AWAY_AFTER_S, inspect_in_place, inspect_moved, is_in_place, why_unseen
-from deploy.meal.masks import area, border_contacts_px, share_of
-from deploy.meal.matching import match
-from deploy.meal.outlines import MIN_LOOSE_FOOD_PX, Outline, find_outlines
-from deploy.meal.view import View
+from platewatch.deploy.meal.change import Change
+from platewatch.deploy.meal.dish import Dish, Sighting, Status, food_on
+from platewatch.deploy.meal.inspection import AWAY_AFTER_S, inspect_in_place, inspect_moved, is_in_place, why_unseen
+from platewatch.deploy.meal.matching import match
+from platewatch.deploy.perception.masks import area, border_contacts_px, share_of
+from platewatch.deploy.perception.outlines import MIN_LOOSE_FOOD_PX, Outline, find_outlines
+from platewatch.deploy.perception.view import View
 
 FORGET_BARE_DISH_AFTER_S = 10.0
 NEIGHBOUR_FROM = 0.35  # a dish with more than this beyond the frame is someone else's

@@ -10,8 +10,8 @@ from functools import reduce
 
 import numpy as np
 
-from deploy.arrays import Array
-from deploy.meal.memory import Memory
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.meal.memory import Memory
 
 MAX_DENSITY_RATIO = 2.5  # between what came or went and what was there
 PLAINLY_EATEN_FROM = 0.25  # of a dish's food; after a move, a smaller change is more likely the model's

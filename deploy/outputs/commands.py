@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from PIL import Image
 from pydantic import ValidationError
 
-from deploy.arrays import Bgr
-from deploy.clock import steady_s
-from deploy.errors import describe_invalid
-from deploy.outputs.messages import Command, Reply
-from deploy.outputs.stamping import Stamper
-from deploy.photos import upright_pixels
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.clock import steady_s
+from platewatch.deploy.errors import describe_invalid
+from platewatch.deploy.media.photos import upright_pixels
+from platewatch.deploy.outputs.messages import Command, Reply
+from platewatch.deploy.outputs.stamping import Stamper
 
 MAX_COMMAND_BYTES, MAX_BYTES_WITH_IMAGE = 4096, 4_000_000
 IMAGE_SIDE_PX = (64, 4096)

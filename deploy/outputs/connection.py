@@ -11,7 +11,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from deploy.outputs.broker_address import BrokerAddress
+from platewatch.deploy.outputs.broker_address import BrokerAddress
 
 KEEPALIVE_S = 5
 MAX_UNSENT_MESSAGES = 100

@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 
-from deploy.meal.record import State
-from deploy.outputs.stamping import Stamper
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.outputs.stamping import Stamper
 
 STATUS_TOPIC = "homeassistant/status"
 STALE_AFTER_S = 5

@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.outputs.messages import Reading
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.messages import Reading
 
 READING_START = b'{"schema":'
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
 
-from deploy.cameras.sources import SourceKind
-from deploy.meal.record import Basis, EndReason, EventType, FoodLeft, Grams, IfKnown, State
-from deploy.pieces.piece import Piece
+from platewatch.deploy.cameras.sources import SourceKind
+from platewatch.deploy.meal.record import Basis, EndReason, EventType, FoodLeft, Grams, IfKnown, State
+from platewatch.deploy.perception.piece import Piece
 
 Date = Annotated[
     datetime, PlainSerializer(lambda date: date.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str, "json")

@@ -5,18 +5,17 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 
-from deploy.errors import UserError
-from deploy.outputs.broker_address import BrokerAddress
-from deploy.outputs.commands import Inbox
-from deploy.outputs.connection import KEEPALIVE_S, ConnectionFailed, Refused, connected, out_of_reach
-from deploy.outputs.home_assistant import STATUS_TOPIC, discovery_message
-from deploy.outputs.journal import Journal
-from deploy.outputs.messages import Pieces, Reading, Reply
-from deploy.outputs.stamping import Stamper
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.broker_address import BrokerAddress
+from platewatch.deploy.outputs.commands import Inbox
+from platewatch.deploy.outputs.connection import KEEPALIVE_S, ConnectionFailed, Refused, connected, out_of_reach
+from platewatch.deploy.outputs.home_assistant import STATUS_TOPIC, discovery_message
+from platewatch.deploy.outputs.messages import Event, Pieces, Reading, Reply
+from platewatch.deploy.outputs.stamping import Stamper
 
 REPEAT_EVERY_S = 0.45
 RETRY_AFTER_S = (0.25, 3.0)  # the first and the longest wait
@@ -28,13 +27,19 @@ MAX_UNSENT_READINGS = 8
 log = logging.getLogger(__name__)
 
 
+class Outbox(Protocol):
+    def next_owed(self) -> Event | None: ...
+
+    def acknowledge(self, event_id: str) -> None: ...
+
+
 class MqttLink:
     def __init__(
         self,
         address: BrokerAddress,
         client_id: str,
         stamper: Stamper,
-        journal: Journal,
+        outbox: Outbox,
         inbox: Inbox,
         is_discoverable: bool = False,
     ) -> None:
@@ -42,7 +47,7 @@ class MqttLink:
         self._discovery = discovery_message(stamper) if is_discoverable else None
         self._refusal: str | None = None
         self._problem: str | None = None
-        self._address, self._client_id, self._journal = address, client_id, journal
+        self._address, self._client_id, self._outbox = address, client_id, outbox
         # A camera goes on recording meals whatever the broker says. A recording would be over before anyone noticed.
         self._gives_up = stamper.source != "live"
         self._prefix = f"platewatch/{stamper.station}/"
@@ -156,7 +161,7 @@ class MqttLink:
             is_closing = self._closing.is_set()
             if is_closing:
                 close_by_s = min(close_by_s, time.monotonic() + CLOSE_WITHIN_S - 1)
-            event = self._journal.next_owed()
+            event = self._outbox.next_owed()
             if is_closing and (event is None or time.monotonic() > close_by_s):
                 return
             if event is None:
@@ -170,7 +175,7 @@ class MqttLink:
                 if lost.is_set() or time.monotonic() > give_up_s:
                     raise out_of_reach(self._address, "an event was not acknowledged")
                 sent.wait_for_publish(0.1)
-            self._journal.acknowledge(event.id)
+            self._outbox.acknowledge(event.id)
             time.sleep(BETWEEN_EVENTS_S)
         raise out_of_reach(self._address, "the connection was lost")
 

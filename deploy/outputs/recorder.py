@@ -7,10 +7,10 @@ from pathlib import Path
 
 import cv2
 
-from deploy.arrays import Bgr, size_of
-from deploy.cameras.frame import Frame
-from deploy.errors import UserError
-from deploy.outputs.messages import Reading
+from platewatch.deploy.arrays import Bgr, size_of
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.messages import Reading
 
 FPS = 10  # the rate at which a folder of frames is replayed
 CODECS = {".mp4": "mp4v", ".avi": "MJPG", ".mkv": "mp4v"}

@@ -3,11 +3,11 @@
 import uuid
 from dataclasses import dataclass
 
-from deploy.cameras.frame import Frame
-from deploy.cameras.sources import SourceKind
-from deploy.clock import Clock
-from deploy.meal.record import Assessment, Basis, MealEvent, MealRecord, Measured
-from deploy.outputs.messages import Event, MealSummary, Reading
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.cameras.sources import SourceKind
+from platewatch.deploy.clock import Clock
+from platewatch.deploy.meal.record import Assessment, Basis, MealEvent, MealRecord, Measured
+from platewatch.deploy.outputs.messages import Event, MealSummary, Reading
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from deploy.cameras.frame import Frame
-from deploy.meal.record import State
-from deploy.outputs.messages import Reading
-from deploy.progress import console
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.progress import console
 
 REFRESH_EVERY_S = 0.2
 COLOURS = {State.EATING: "green", State.EMPTY: "blue", State.OBSCURED: "yellow", State.CAMERA_FAULT: "red"}

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 from pytest import approx
 
-from calibration.board import find_board
-from calibration.camera import by_board, by_plate
-from deploy.errors import UserError
-from deploy.geometry.camera_file import read_calibration
-from deploy.inference.segmenter import Segmenter
-from deploy.viewer import Viewer
+from platewatch.calibration.board import find_board
+from platewatch.calibration.camera import by_board, by_plate
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.perception.camera_file import read_calibration
+from platewatch.deploy.perception.viewer import Viewer
 from tests.support.colour_model import write_video
 from tests.support.geometry import Camera, area_error, table, with_plate, write_board_views
 from tests.support.running import platewatch, refusal, replay, stored

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from calibration import int8
-from deploy.assets import DEMO_VIDEO, STARTER_MODEL
-from deploy.cameras.demo import demo_frames
-from deploy.errors import UserError
-from deploy.inference.backend import Backend
-from deploy.inference.model_file import ResizeRule, read_model
+from platewatch.calibration import int8
+from platewatch.deploy.assets import DEMO_VIDEO, STARTER_MODEL
+from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend
+from platewatch.deploy.inference.model_file import ResizeRule, read_model
 from tests.support.colour_model import flat_frame, write_colour_model
 from tests.support.running import platewatch, refusal, replay
 

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from calibration.densities import Plate, cross_validated, fit_layer, interval_from, relative_error
-from calibration.weights_file import grams_in, read_weights
-from deploy.assets import STARTER_MODEL
-from deploy.errors import UserError
-from deploy.inference.segmenter import Segmenter
-from deploy.spreadsheets import Row
-from deploy.viewer import Viewer
+from platewatch.calibration.densities import Plate, cross_validated, fit_layer, interval_from, relative_error
+from platewatch.calibration.weights_file import grams_in, read_weights
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.spreadsheets import Row
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.running import platewatch
-from training.drawing.meal import RenderedMeal
 
 
 def grams(cell, heading="weight"):

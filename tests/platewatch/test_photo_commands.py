@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from pytest import approx
 
+from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.running import platewatch, refusal
-from training.drawing.meal import RenderedMeal
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import psutil
 import pytest
 from pytest import approx
 
-from deploy.assets import DEMO_VIDEO, STARTER_MODEL
-from deploy.outputs.embedded_broker import is_listening
+from platewatch.deploy.assets import DEMO_VIDEO, STARTER_MODEL
+from platewatch.deploy.outputs.embedded_broker import is_listening
+from platewatch.training.drawing.meal import RenderedMeal, demo_meal
 from tests.support.brokers import free_port, wait_until
 from tests.support.colour_model import write_video
 from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch, refusal, replay
-from training.drawing.meal import RenderedMeal, demo_meal
 
 # Runs the station with every connection and name look-up noted.
 WATCHED = """

@@ -10,7 +10,7 @@ import time
 
 import paho.mqtt.client as mqtt
 
-from deploy.outputs.embedded_broker import is_listening
+from platewatch.deploy.outputs.embedded_broker import is_listening
 
 MOSQUITTO = shutil.which("mosquitto", path=os.environ.get("PATH", "") + ":/usr/sbin")
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from deploy.inference.model_file import METADATA_KEY, ModelInfo, ResizeRule
-from training.datasets.class_list import describe_class
+from platewatch.deploy.inference.model_file import METADATA_KEY, ModelInfo, ResizeRule
+from platewatch.training.datasets.class_list import describe_class
 
 COLOURS_BGR = {"table": (50, 70, 100), "dish": (225, 225, 225), "porridge": (60, 200, 240)}
 SIZE = (320, 240)

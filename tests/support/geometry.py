@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from calibration.board import SQUARE_MM, SQUARES, charuco, guessed_lens
+from platewatch.calibration.board import SQUARE_MM, SQUARES, charuco, guessed_lens
 from tests.support.colour_model import COLOURS_BGR
 
 PX_PER_MM, TABLE_MM = 2, 1000

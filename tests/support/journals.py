@@ -4,8 +4,8 @@ import uuid
 from contextlib import closing
 from datetime import datetime, timedelta
 
-from deploy.outputs.journal_file import open_journal_file
-from deploy.outputs.messages import MealSummary
+from platewatch.deploy.outputs.messages import MealSummary
+from platewatch.deploy.records.journal_file import open_journal_file
 
 
 def course(start, minutes=20, remaining=0.2, served=1000, **changes):

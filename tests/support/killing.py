@@ -6,7 +6,7 @@ import subprocess
 import time
 from contextlib import closing
 
-from deploy.progress import with_progress
+from platewatch.deploy.progress import with_progress
 from tests.support.brokers import Mosquitto, Subscriber, wait_until
 from tests.support.colour_model import write_colour_model, write_meal
 from tests.support.running import RUN_CAMERA, stored

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from deploy.meal.outlines import find_outlines
-from deploy.meal.rules import MealRules
-from deploy.photos import read_photo
-from training.composites.close_ups import cut_piece, length_for
-from training.composites.compositor import near, pick
-from training.composites.cutouts import collect_cutouts
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import STARTER_CLASSES
-from training.drawing.sprite import Canvas
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.training.composites.close_ups import cut_piece, length_for
+from platewatch.training.composites.compositor import near, pick
+from platewatch.training.composites.cutouts import collect_cutouts
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import STARTER_CLASSES
+from platewatch.training.drawing.sprite import Canvas
 
 SIZE, PLATE_PX = (1920, 1080), 384
 

@@ -3,15 +3,15 @@
 import cv2
 import numpy as np
 
-from deploy.assets import STARTER_MODEL
-from deploy.choices import BasisChoice
-from deploy.inference.segmenter import Segmenter
-from deploy.viewer import Viewer
-from training.composites.cutouts import read_cutout
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import STARTER_CLASSES, food_table
-from training.drawing.sprite import Canvas, Sprite
-from training.starter.sources import HANDS, SOURCES
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.training.composites.cutouts import read_cutout
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import STARTER_CLASSES, food_table
+from platewatch.training.drawing.sprite import Canvas, Sprite
+from platewatch.training.starter.sources import HANDS, SOURCES
 
 IS_FOOD = food_table(STARTER_CLASSES)
 

@@ -6,14 +6,14 @@ from functools import cache
 import cv2
 import numpy as np
 
-from deploy.meal.record import State
-from deploy.meal.rules import MealRules
-from deploy.meal.tracker import MealTracker
-from deploy.meal.view import Roles, View
-from training.datasets.class_list import STARTER_CLASSES
-from training.datasets.class_list import STARTER_LABELS as LABELS
-from training.drawing import arms, foods, tableware
-from training.drawing.sprite import Canvas, Sprite
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.tracker import MealTracker
+from platewatch.deploy.perception.view import Roles, View
+from platewatch.training.datasets.class_list import STARTER_CLASSES
+from platewatch.training.datasets.class_list import STARTER_LABELS as LABELS
+from platewatch.training.drawing import arms, foods, tableware
+from platewatch.training.drawing.sprite import Canvas, Sprite
 
 SIZE = (512, 384)
 CENTRE = (256, 192)

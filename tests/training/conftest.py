@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from training.drawing.meal import RenderedMeal
+from platewatch.training.drawing.meal import RenderedMeal
 
 OWN_CLASSES = [{"name": "worktop", "role": "background"}, "Bowl", "supper"]
 

@@ -1,7 +1,13 @@
 import torch
 from pytest import approx
 
-from training.active_search import Grids, at_random, effective_success_rate, train_by_reinforce, train_classifier
+from platewatch.training.active_search import (
+    Grids,
+    at_random,
+    effective_success_rate,
+    train_by_reinforce,
+    train_classifier,
+)
 
 
 def rows_of_targets(count, cue):

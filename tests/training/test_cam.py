@@ -8,18 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from deploy.errors import UserError
+from platewatch.deploy.errors import UserError
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import SOME_FOOD, STARTER_CLASSES, STARTER_LABELS, food_table
+from platewatch.training.datasets.folder import read_mask
+from platewatch.training.labelling.cam.any_food import AnyFood
+from platewatch.training.labelling.cam.inference import CELL_PX, Method, infer, split_boxes
+from platewatch.training.labelling.cam.refinement import Crf, with_background
+from platewatch.training.labelling.cam.tags import TaggedSet, read_tags
+from platewatch.training.loss import SALIENCY_WEIGHT, refinement_loss
 from tests.support.colour_model import write_video
 from tests.support.running import platewatch, refusal, replay
 from tests.support.scenes import Plate, scene
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import SOME_FOOD, STARTER_CLASSES, STARTER_LABELS, food_table
-from training.datasets.folder import read_mask
-from training.labelling.cam.any_food import AnyFood
-from training.labelling.cam.inference import CELL_PX, Method, infer, split_boxes
-from training.labelling.cam.refinement import Crf, with_background
-from training.labelling.cam.tags import TaggedSet, read_tags
-from training.loss import SALIENCY_WEIGHT, refinement_loss
 
 
 def peaks_at(*places):

@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from deploy.assets import STARTER_MODEL
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import read_model
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.outlines import find_outlines
-from deploy.pieces import finder, last_bite
-from deploy.viewer import Viewer
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import derive_graph
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.perception import last_bite, piece_finder
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.training.datasets.contour_planes import CONTOUR
+from platewatch.training.scoring.contours import ContourScores, matched_count, thinned
 from tests.support.running import platewatch
 from tests.support.tensorrt_rules import broken_rules
-from training.datasets.contour_planes import CONTOUR
-from training.scoring.contours import ContourScores, matched_count, thinned
 
 
 def lines(*strengths_by_column):
@@ -53,7 +53,7 @@ def test_close_ups_pass_the_tensorrt_check(network):
 def test_starter_model_parts_real_pieces_that_touch(data):
     photo, segmenter = cv2.imread(str(data / "eval" / "emprise" / "images" / "frame-09.webp")), Segmenter(STARTER_MODEL)
     view = Viewer(segmenter).view(photo)
-    assert 12 <= len(finder.PieceFinder(segmenter, 0.002).find(photo, view, find_outlines(view))) <= 16
+    assert 12 <= len(piece_finder.PieceFinder(segmenter, 0.002).find(photo, view, find_outlines(view))) <= 16
 
 
 @pytest.mark.slow

@@ -8,20 +8,20 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from deploy.assets import STARTER_MODEL
-from deploy.errors import UserError
-from training.composites.compositor import Compositor
-from training.composites.cutouts import collect_cutouts
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, read_classes
-from training.datasets.completing import Completer
-from training.datasets.crops import Crops, Pool
-from training.datasets.folder import Example
-from training.datasets.photo_cache import PhotoCache
-from training.drawing.meal import RenderedMeal
-from training.labelling.clusters import read_clusters
-from training.starter.masks import CLUSTER_NAMES
-from training.starter.sources import SOURCES
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.composites.cutouts import collect_cutouts
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, read_classes
+from platewatch.training.datasets.completing import Completer
+from platewatch.training.datasets.crops import Crops, Pool
+from platewatch.training.datasets.folder import Example
+from platewatch.training.datasets.photo_cache import PhotoCache
+from platewatch.training.drawing.meal import RenderedMeal
+from platewatch.training.labelling.clusters import read_clusters
+from platewatch.training.starter.masks import CLUSTER_NAMES
+from platewatch.training.starter.sources import SOURCES
 
 
 def test_roles_come_from_names_unless_stated(own_set):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from pycocotools import mask as rle
 
-from deploy.errors import UserError
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, STARTER_LABELS, UNLABELLED
-from training.datasets.folder import read_mask
+from platewatch.deploy.errors import UserError
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, STARTER_LABELS, UNLABELLED
+from platewatch.training.datasets.folder import read_mask
 
 WIDTH, HEIGHT = 40, 30
 RICE, PLATE = [10, 8, 20, 8, 20, 16, 10, 16], [4, 4, 30, 4, 30, 24, 4, 24]

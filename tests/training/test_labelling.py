@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 import torch
 
-from deploy.errors import UserError
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import read_model
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import derive_graph
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.folder import read_mask
+from platewatch.training.labelling.clusters import Cluster, Spot, read_clusters, write_clusters
+from platewatch.training.labelling.teacher import upsample_along_colours
 from tests.support.running import platewatch, refusal
 from tests.support.tensorrt_rules import broken_rules
-from training.datasets.check import read_labelled_set
-from training.datasets.folder import read_mask
-from training.labelling.clusters import Cluster, Spot, read_clusters, write_clusters
-from training.labelling.teacher import upsample_along_colours
 
 
 def agreement(labelled, truth):

@@ -7,12 +7,12 @@ from scipy.ndimage import binary_erosion
 from scipy.spatial import KDTree
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, jaccard_score
 
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD, STARTER_CLASSES, UNLABELLED
-from training.datasets.class_list import STARTER_LABELS as LABELS
-from training.loss import PartialLabelLoss
-from training.schedule import PaperSchedule
-from training.scoring.boundaries import boundary_f1
-from training.scoring.scores import Confusion, mean_of
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, STARTER_CLASSES, UNLABELLED
+from platewatch.training.datasets.class_list import STARTER_LABELS as LABELS
+from platewatch.training.loss import PartialLabelLoss
+from platewatch.training.schedule import PaperSchedule
+from platewatch.training.scoring.boundaries import boundary_f1
+from platewatch.training.scoring.scores import Confusion, mean_of
 
 
 @pytest.mark.parametrize(

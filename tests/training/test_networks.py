@@ -9,22 +9,22 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy.errors import UserError
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import read_model
-from deploy.inference.segmenter import Segmenter
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import derive_graph
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import STARTER_CLASSES
+from platewatch.training.models.catalogue import NETWORKS, load_network, network_named
+from platewatch.training.models.segnet import Stage
+from platewatch.training.models.unpooling import ComparisonPooling, IndexPooling
+from platewatch.training.scoring.evaluation import evaluate_model
+from platewatch.training.start import Start
+from platewatch.training.train_sets import Choices, train_on_sets
 from tests.support.colour_model import write_video
 from tests.support.running import replay
 from tests.support.tensorrt_rules import broken_rules
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import STARTER_CLASSES
-from training.models.catalogue import NETWORKS, load_network, network_named
-from training.models.segnet import Stage
-from training.models.unpooling import ComparisonPooling, IndexPooling
-from training.scoring.evaluation import evaluate_model
-from training.start import Start
-from training.train_sets import Choices, train_on_sets
 
 QUICK = ("fpn", "resseg-d5")
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.datasets.check import read_labelled_set
-from training.datasets.folder import Example, LabelledSet
-from training.datasets.split import Clues, meals_of, split_by_meal
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.folder import Example, LabelledSet
+from platewatch.training.datasets.split import Clues, meals_of, split_by_meal
 
 
 def meal_count(folder, names, taken=("", "")):

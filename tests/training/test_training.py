@@ -5,18 +5,18 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from deploy.inference.model_file import read_model
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.training import trainer
+from platewatch.training.checkpoint import Checkpoint
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.crops import Crops, Pool
+from platewatch.training.datasets.photo_cache import PhotoCache
+from platewatch.training.drawing.meal import RenderedMeal
+from platewatch.training.learner import Learner
+from platewatch.training.models.catalogue import NETWORKS
+from platewatch.training.schedule import Schedule
 from tests.support.colour_model import write_video
 from tests.support.running import platewatch, refusal, replay
-from training import trainer
-from training.checkpoint import Checkpoint
-from training.datasets.check import read_labelled_set
-from training.datasets.crops import Crops, Pool
-from training.datasets.photo_cache import PhotoCache
-from training.drawing.meal import RenderedMeal
-from training.learner import Learner
-from training.models.catalogue import NETWORKS
-from training.schedule import Schedule
 
 
 def test_own_classes_from_photos_to_readings(own_set, tmp_path):

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Size
-from training.composites.compositor import Compositor, near, pick
-from training.drawing.sprite import Canvas, Point, Sprite
+from platewatch.deploy.arrays import Array, Size
+from platewatch.training.composites.compositor import Compositor, near, pick
+from platewatch.training.drawing.sprite import Canvas, Point, Sprite
 
 PIECE_PX = 64
 DISH_WIDTH_PX, PIECE_LENGTH_PX = (290, 400), (20, 85)  # as the piece finder sees them

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Size, size_of
-from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
-from training.composites.cutouts import CutOuts
-from training.drawing import arms, foods, tableware
-from training.drawing.shading import any_colour, noise, radius_map, soft_step, to_bytes
-from training.drawing.sprite import Canvas, Point, Sprite
+from platewatch.deploy.arrays import Array, Size, size_of
+from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+from platewatch.training.composites.cutouts import CutOuts
+from platewatch.training.drawing import arms, foods, tableware
+from platewatch.training.drawing.shading import any_colour, noise, radius_map, soft_step, to_bytes
+from platewatch.training.drawing.sprite import Canvas, Point, Sprite
 
 Item = TypeVar("Item")
 BARE_SHARE = 0.04

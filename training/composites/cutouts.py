@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap, Mask
-from deploy.inference.classes import Role, SegmentClass, role_table
-from deploy.photos import open_image
-from deploy.pictures import fit_within
-from deploy.progress import with_progress
-from training.datasets.class_list import UNLABELLED, food_table
-from training.datasets.folder import Example
-from training.drawing.sprite import Sprite
+from platewatch.deploy.arrays import Bgr, ClassMap, Mask
+from platewatch.deploy.inference.classes import Role, SegmentClass, role_table
+from platewatch.deploy.media.photos import open_image
+from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.class_list import UNLABELLED, food_table
+from platewatch.training.datasets.folder import Example
+from platewatch.training.drawing.sprite import Sprite
 
 if TYPE_CHECKING:  # it loads PyTorch, which cutting out does not need
-    from training.datasets.hints import Hints
+    from platewatch.training.datasets.hints import Hints
 
 FOOD_PX, DISH_PX = 128, 224  # near the size they are pasted at, so that pasting need not filter
 MIN_FOOD_SIDE_PX, MIN_DISH_SIDE_PX, MIN_SURFACE_PX = 45, 100, 64

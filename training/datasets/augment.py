@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Bgr, Size, size_of
-from training.drawing.shading import noise, to_bytes
-from training.drawing.sprite import Canvas
+from platewatch.deploy.arrays import Array, Bgr, Size, size_of
+from platewatch.training.drawing.shading import noise, to_bytes
+from platewatch.training.drawing.sprite import Canvas
 
 _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 _NOISE = np.random.default_rng(0).standard_normal((640, 640, 3), np.float32)

@@ -11,18 +11,18 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from deploy.arrays import Array, ClassMap, Size
-from deploy.errors import UserError
-from deploy.files import cache_folder, replacing
-from deploy.inference.classes import SegmentClass
-from deploy.photos import counting_order, open_as_stored, upright_pixels
-from deploy.progress import console, with_progress
-from training.datasets.class_list import STARTER_CLASSES, food_table
-from training.datasets.folder import Example, LabelledSet, read_mask
-from training.datasets.formats.detect import DAMAGE, describe_damage, read_export
-from training.datasets.formats.export import Item
-from training.datasets.renaming import choose_classes
-from training.datasets.split import Clues, Glimpse, meals_of
+from platewatch.deploy.arrays import Array, ClassMap, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import cache_folder, replacing
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photos import counting_order, open_as_stored, upright_pixels
+from platewatch.deploy.progress import console, with_progress
+from platewatch.training.datasets.class_list import STARTER_CLASSES, food_table
+from platewatch.training.datasets.folder import Example, LabelledSet, read_mask
+from platewatch.training.datasets.formats.detect import DAMAGE, describe_damage, read_export
+from platewatch.training.datasets.formats.export import Item
+from platewatch.training.datasets.renaming import choose_classes
+from platewatch.training.datasets.split import Clues, Glimpse, meals_of
 
 GLIMPSE_SIZE = (32, 32)
 READERS, PHOTOS_AT_ONCE = 4, 64

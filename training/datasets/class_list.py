@@ -9,9 +9,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from deploy.arrays import Array
-from deploy.errors import UserError, describe_invalid
-from deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, role_table
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.errors import UserError, describe_invalid
+from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, role_table
 
 NOT_FOOD, SOME_FOOD, UNLABELLED = 253, 254, 255
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap, size_of
-from deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
-from deploy.inference.model_file import read_model
-from deploy.inference.segmenter import Segmenter
-from deploy.pictures import enlarge
-from training.datasets.class_list import NOT_FOOD
+from platewatch.deploy.arrays import Bgr, ClassMap, size_of
+from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.pictures import enlarge
+from platewatch.training.datasets.class_list import NOT_FOOD
 
 TABLEWARE = (Role.PLATE, Role.UTENSIL, Role.OCCLUDER)
 

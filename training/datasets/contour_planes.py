@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, ClassMap, Mask
-from training.datasets.class_list import UNLABELLED
+from platewatch.deploy.arrays import Array, ClassMap, Mask
+from platewatch.training.datasets.class_list import UNLABELLED
 
 # A contour plane says how sure it is of each pixel that is no contour.
 PLAIN, CONTOUR, PROBABLY_PLAIN, UNKNOWN = 0, 1, 2, 3

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from deploy.arrays import Array, Size
-from training.composites.close_ups import HEAP, last_bite_scene, touching_scene
-from training.composites.compositor import Compositor, pick, with_channels_shuffled
-from training.datasets.augment import random_camera, random_view
-from training.datasets.class_list import UNLABELLED
-from training.datasets.contour_planes import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
-from training.datasets.folder import Example
-from training.datasets.hints import Hints
-from training.datasets.photo_cache import PhotoCache
-from training.datasets.saliency import SaliencyMaps
-from training.drawing.sprite import NO_SALIENCY, Canvas
+from platewatch.deploy.arrays import Array, Size
+from platewatch.training.composites.close_ups import HEAP, last_bite_scene, touching_scene
+from platewatch.training.composites.compositor import Compositor, pick, with_channels_shuffled
+from platewatch.training.datasets.augment import random_camera, random_view
+from platewatch.training.datasets.class_list import UNLABELLED
+from platewatch.training.datasets.contour_planes import CONTOUR, PROBABLY_PLAIN, contour_plane, contours_between
+from platewatch.training.datasets.folder import Example
+from platewatch.training.datasets.hints import Hints
+from platewatch.training.datasets.photo_cache import PhotoCache
+from platewatch.training.datasets.saliency import SaliencyMaps
+from platewatch.training.drawing.sprite import NO_SALIENCY, Canvas
 
 COMPOSITE_SHARE = 0.45
 

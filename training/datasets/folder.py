@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap
-from deploy.inference.classes import SegmentClass
-from deploy.photos import open_image, read_photo
-from deploy.pictures import write_class_map
-from training.datasets.class_list import write_classes
+from platewatch.deploy.arrays import Array, Bgr, ClassMap
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photos import open_image, read_photo
+from platewatch.deploy.media.pictures import write_class_map
+from platewatch.training.datasets.class_list import write_classes
 
 
 @dataclass(frozen=True, slots=True)

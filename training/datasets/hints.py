@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from sklearn.decomposition import PCA
 
-from deploy.arrays import Array, ClassMap, Mask, size_of
-from deploy.inference.classes import SegmentClass
-from deploy.progress import with_progress
-from training.datasets.class_list import food_table
-from training.datasets.folder import Example, read_mask
-from training.labelling.clusters import unit_length
-from training.labelling.features import PatchFeatures
+from platewatch.deploy.arrays import Array, ClassMap, Mask, size_of
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.class_list import food_table
+from platewatch.training.datasets.folder import Example, read_mask
+from platewatch.training.labelling.clusters import unit_length
+from platewatch.training.labelling.features import PatchFeatures
 
 HINT_CHANNELS = 64
 HINT_STRIDE = 16

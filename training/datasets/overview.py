@@ -6,15 +6,15 @@ from pathlib import Path
 import cv2
 from rich.table import Table
 
-from deploy.arrays import size_of
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.photos import read_photo, write_photo
-from deploy.pictures import contact_sheet, fit_within, overlay, with_legend
-from deploy.progress import console
-from deploy.sampling import spread
-from training.datasets.class_list import food_table
-from training.datasets.folder import Example, LabelledSet, read_mask
+from platewatch.deploy.arrays import size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photos import read_photo, write_photo
+from platewatch.deploy.media.pictures import contact_sheet, fit_within, overlay, with_legend
+from platewatch.deploy.progress import console
+from platewatch.deploy.sampling import spread
+from platewatch.training.datasets.class_list import food_table
+from platewatch.training.datasets.folder import Example, LabelledSet, read_mask
 
 SHEET_PHOTOS, SHEET_CELL = 24, (320, 240)
 

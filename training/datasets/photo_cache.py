@@ -9,13 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap, Size, size_of
-from deploy.files import replacing
-from deploy.photos import read_photo
-from deploy.pictures import fit_within
-from deploy.progress import with_progress
-from training.datasets.completing import Completer
-from training.datasets.folder import Example, read_mask
+from platewatch.deploy.arrays import Bgr, ClassMap, Size, size_of
+from platewatch.deploy.files import replacing
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.completing import Completer
+from platewatch.training.datasets.folder import Example, read_mask
 
 PHOTOS_IN_MEMORY = 250
 READERS = 4

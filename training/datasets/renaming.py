@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass
-from deploy.spreadsheets import read_table
-from training.datasets.class_list import (
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.deploy.media.spreadsheets import read_table
+from platewatch.training.datasets.class_list import (
     NOT_FOOD,
     STARTER_CLASSES,
     STARTER_LABELS,
@@ -14,7 +14,7 @@ from training.datasets.class_list import (
     require_usable,
     usual_role,
 )
-from training.datasets.formats.export import Export
+from platewatch.training.datasets.formats.export import Export
 
 IGNORED = {"ignore", "__ignore__"}
 COLUMNS = {"from": ["old", "source"], "to": ["new", "target", "group"], "role": []}

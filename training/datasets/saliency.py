@@ -7,18 +7,18 @@ import cv2
 import numpy as np
 import torch
 
-from deploy.arrays import Array, Bgr, size_of
-from deploy.assets import STARTER_MODEL
-from deploy.errors import UserError
-from deploy.files import replacing
-from deploy.inference.classes import Role, role_table
-from deploy.inference.model_file import read_model
-from deploy.photo_index import PhotoIndex
-from deploy.photos import list_photos, read_photo
-from deploy.progress import with_progress
-from training.datasets.folder import Example
-from training.datasets.photo_cache import PhotoCache
-from training.models.catalogue import load_network
+from platewatch.deploy.arrays import Array, Bgr, size_of
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import replacing
+from platewatch.deploy.inference.classes import Role, role_table
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import list_photos, read_photo
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.folder import Example
+from platewatch.training.datasets.photo_cache import PhotoCache
+from platewatch.training.models.catalogue import load_network
 
 Source = Callable[[Example, Bgr], Array]  # from 0 to 1, at any size
 

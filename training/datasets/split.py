@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from deploy.arrays import Bgr, Mask
-from deploy.errors import UserError
-from deploy.photo_index import PhotoIndex
-from deploy.spreadsheets import PHOTO_COLUMN, read_table
-from training.datasets.folder import Example, LabelledSet
+from platewatch.deploy.arrays import Bgr, Mask
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, read_table
+from platewatch.training.datasets.folder import Example, LabelledSet
 
 MEALS_FILE, SPLIT_FILE = "meals.csv", "split.json"
 MIN_PHOTOS = 30  # with fewer, a score would say little and every photo is needed

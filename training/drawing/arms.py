@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array
-from training.drawing.shading import any_colour, lit, noise, puffed
-from training.drawing.sprite import Sprite
+from platewatch.deploy.arrays import Array
+from platewatch.training.drawing.shading import any_colour, lit, noise, puffed
+from platewatch.training.drawing.sprite import Sprite
 
 SKIN_BGR_DARK_TO_LIGHT = np.array([(34, 42, 62), (50, 72, 110), (86, 120, 168), (130, 162, 210), (178, 196, 236)])
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array
-from training.drawing.shading import lit, noise, puffed, radius_map, soft_step, to_bytes
-from training.drawing.sprite import Canvas, Sprite
+from platewatch.deploy.arrays import Array
+from platewatch.training.drawing.shading import lit, noise, puffed, radius_map, soft_step, to_bytes
+from platewatch.training.drawing.sprite import Canvas, Sprite
 
 HEAP_PX = 192
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap, Size
-from training.datasets.class_list import STARTER_LABELS
-from training.drawing import arms, foods, tableware
-from training.drawing.shading import noise
-from training.drawing.sprite import Canvas, Point, Sprite
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, Size
+from platewatch.training.datasets.class_list import STARTER_LABELS
+from platewatch.training.drawing import arms, foods, tableware
+from platewatch.training.drawing.shading import noise
+from platewatch.training.drawing.sprite import Canvas, Point, Sprite
 
 DEMO_SIZE = (1280, 720)
 PORTIONS = [("rice", (-0.16, -0.1), 0.42), ("meat", (0.18, -0.08), 0.36), ("broccoli", (0.0, 0.21), 0.34)]

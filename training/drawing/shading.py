@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Bgr, Size
+from platewatch.deploy.arrays import Array, Bgr, Size
 
 
 def noise(rng: Generator, size: Size, cells_x: float, cells_y: float | None = None) -> Array:

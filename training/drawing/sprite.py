@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap
+from platewatch.deploy.arrays import Array, Bgr, ClassMap
 
 Point = tuple[float, float]
 NO_SALIENCY = 0  # maps run from 1 to 255

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from deploy.arrays import Array, Bgr, Size
-from training.drawing.shading import any_colour, lit, noise, puffed, radius_map, soft_step, to_bytes
-from training.drawing.sprite import Sprite
+from platewatch.deploy.arrays import Array, Bgr, Size
+from platewatch.training.drawing.shading import any_colour, lit, noise, puffed, radius_map, soft_step, to_bytes
+from platewatch.training.drawing.sprite import Sprite
 
 
 def wood(rng: Generator, size: Size) -> Bgr:

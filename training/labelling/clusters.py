@@ -13,16 +13,16 @@ import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.preprocessing import normalize
 
-from deploy.arrays import Array, Bgr
-from deploy.errors import UserError
-from deploy.files import replacing
-from deploy.inference.classes import SegmentClass
-from deploy.photos import read_photo, write_photo
-from deploy.pictures import contact_sheet
-from deploy.progress import with_progress
-from deploy.spreadsheets import read_table
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED
-from training.labelling.features import PatchFeatures
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import replacing
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photos import read_photo, write_photo
+from platewatch.deploy.media.pictures import contact_sheet
+from platewatch.deploy.media.spreadsheets import read_table
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED
+from platewatch.training.labelling.features import PatchFeatures
 
 SPOTS_PER_CLUSTER = 6
 CLUSTERS_PER_SHEET = 45

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from deploy.arrays import Array, Bgr, Size
-from deploy.files import cache_folder, replacing
-from deploy.photos import read_photo
-from training.models.network import timm_model
-from training.models.normalise import Normalise
-from training.precision import best_device, has_fast_bfloat16
+from platewatch.deploy.arrays import Array, Bgr, Size
+from platewatch.deploy.files import cache_folder, replacing
+from platewatch.deploy.media.photos import read_photo
+from platewatch.training.models.network import timm_model
+from platewatch.training.models.normalise import Normalise
+from platewatch.training.precision import best_device, has_fast_bfloat16
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"  # timm's form of facebook/dinov2-small
 PATCH_PX = 14

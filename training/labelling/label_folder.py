@@ -5,22 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import ClassMap
-from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass, role_table
-from deploy.photos import list_photos, read_photo, require_distinct_names
-from deploy.progress import console, with_progress
-from training.datasets.check import read_labelled_sets
-from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, UNLABELLED, food_table, read_classes
-from training.datasets.folder import LabelledSet, add_example, start_labelled_set
-from training.datasets.overview import write_sheet
-from training.labelling import clusters as clustering
-from training.labelling.cam.labeller import METHODS, THRESHOLD, CamLabeller
-from training.labelling.cam.tags import read_tags
-from training.labelling.features import PatchFeatures
-from training.labelling.lessons import Lessons, joined, lessons_from_clusters, lessons_from_mask
-from training.labelling.teacher import Teacher
-from training.labelling.teacher_file import export_teacher
+from platewatch.deploy.arrays import ClassMap
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, SegmentClass, role_table
+from platewatch.deploy.media.photos import list_photos, read_photo, require_distinct_names
+from platewatch.deploy.progress import console, with_progress
+from platewatch.training.datasets.check import read_labelled_sets
+from platewatch.training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, UNLABELLED, food_table, read_classes
+from platewatch.training.datasets.folder import LabelledSet, add_example, start_labelled_set
+from platewatch.training.datasets.overview import write_sheet
+from platewatch.training.labelling import clusters as clustering
+from platewatch.training.labelling.cam.labeller import METHODS, THRESHOLD, CamLabeller
+from platewatch.training.labelling.cam.tags import read_tags
+from platewatch.training.labelling.features import PatchFeatures
+from platewatch.training.labelling.lessons import Lessons, joined, lessons_from_clusters, lessons_from_mask
+from platewatch.training.labelling.teacher import Teacher
+from platewatch.training.labelling.teacher_file import export_teacher
 
 CLUSTER_FILE, SHEET_FILE = "clusters.csv", "labels.jpg"
 PATCHES_PER_SET = 300_000

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, ClassMap
-from deploy.inference.classes import SegmentClass
-from deploy.progress import with_progress
-from training.composites.compositor import Compositor
-from training.datasets.class_list import UNLABELLED
-from training.labelling.clusters import Cluster, PatchSample, label_of, unit_length
-from training.labelling.features import PatchFeatures
+from platewatch.deploy.arrays import Array, ClassMap
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.progress import with_progress
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.datasets.class_list import UNLABELLED
+from platewatch.training.labelling.clusters import Cluster, PatchSample, label_of, unit_length
+from platewatch.training.labelling.features import PatchFeatures
 
 CLUSTER_CORE = 0.6  # the share of a cluster, nearest its centre, that takes its name
 COMPOSITE_PX, COMPOSITE_SEEN_AT_PX = 288, 352

@@ -8,12 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.arrays import Array, Bgr, ClassMap, size_of
-from deploy.inference.classes import Role, SegmentClass, role_table
-from deploy.progress import with_progress
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes
-from training.labelling.features import CHANNELS
-from training.labelling.lessons import Lessons
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, size_of
+from platewatch.deploy.inference.classes import Role, SegmentClass, role_table
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes
+from platewatch.training.labelling.features import CHANNELS
+from platewatch.training.labelling.lessons import Lessons
 
 PX_PER_PATCH = 8  # in the teacher's output
 NEIGHBOURS = 5  # the side of the square of patches that a pixel may take its class from

@@ -6,13 +6,13 @@ from pathlib import Path
 import torch.nn.functional as F
 from torch import Tensor
 
-from deploy.arrays import Bgr
-from deploy.inference.model_file import ModelInfo, ResizeRule
-from deploy.progress import console
-from training.export import write_model
-from training.labelling.features import BACKBONE, CHANNELS, PATCH_PX
-from training.labelling.teacher import PX_PER_PATCH, Teacher
-from training.models.network import Maps, Network, timm_model
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.inference.model_file import ModelInfo, ResizeRule
+from platewatch.deploy.progress import console
+from platewatch.training.export import write_model
+from platewatch.training.labelling.features import BACKBONE, CHANNELS, PATCH_PX
+from platewatch.training.labelling.teacher import PX_PER_PATCH, Teacher
+from platewatch.training.models.network import Maps, Network, timm_model
 
 ROWS, COLUMNS = 28, 38  # every frame is squeezed to this grid, since the backbone's positions are fixed in the graph
 

@@ -7,14 +7,14 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.inference.model_file import read_model
-from training.models.cedn import Cedn, TopDownCedn
-from training.models.fpn import Fpn
-from training.models.light_fpn import LightFpn
-from training.models.network import Network
-from training.models.segnet import LAYOUTS, SegNet
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.training.models.cedn import Cedn, TopDownCedn
+from platewatch.training.models.fpn import Fpn
+from platewatch.training.models.light_fpn import LightFpn
+from platewatch.training.models.network import Network
+from platewatch.training.models.segnet import LAYOUTS, SegNet
 
 VGG16 = "vgg16.tv_in1k"
 CONTOUR_NETWORKS: dict[str, type[Cedn | TopDownCedn]] = {"cedn": Cedn, "td-cedn": TopDownCedn}

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from training.models.network import Maps, timm_model
-from training.models.segnet import Stage
-from training.models.unpooling import UnpoolingNetwork
+from platewatch.training.models.network import Maps, timm_model
+from platewatch.training.models.segnet import Stage
+from platewatch.training.models.unpooling import UnpoolingNetwork
 
 STAGE_CHANNELS = (64, 128, 256, 512, 512)
 FC6_CHANNELS = 4096

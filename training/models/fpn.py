@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.errors import UserError
-from training.models.network import Maps, Network, timm_model
+from platewatch.deploy.errors import UserError
+from platewatch.training.models.network import Maps, Network, timm_model
 
 PYRAMID_STRIDES = (4, 8, 16, 32)
 HEAD_CHANNELS = 128

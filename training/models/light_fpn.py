@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deploy.inference.classes import Role, SegmentClass
-from training.models.fpn import PYRAMID_STRIDES, pyramid_backbone
-from training.models.network import Maps, Network, timm_model
-from training.models.normalise import Normalise, fold_into_stem
+from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.training.models.fpn import PYRAMID_STRIDES, pyramid_backbone
+from platewatch.training.models.network import Maps, Network, timm_model
+from platewatch.training.models.normalise import Normalise, fold_into_stem
 
 CONTEXT_LEVEL, HEAD_CHANNELS = 2, 48
 ANY_FOOD = ""  # the name of the row that says food of whatever group; no class can have it

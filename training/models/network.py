@@ -8,10 +8,10 @@ from typing import Any
 import timm
 from torch import Tensor, nn
 
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.inference.model_file import BITE_OUTPUT, CONTOUR_OUTPUT
-from training.models.normalise import Normalise
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.inference.model_file import BITE_OUTPUT, CONTOUR_OUTPUT
+from platewatch.training.models.normalise import Normalise
 
 Maps = dict[str, Tensor]
 

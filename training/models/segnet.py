@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from training.models.network import Maps, timm_model
-from training.models.unpooling import UnpoolingNetwork
+from platewatch.training.models.network import Maps, timm_model
+from platewatch.training.models.unpooling import UnpoolingNetwork
 
 
 @dataclass(frozen=True)

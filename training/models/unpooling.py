@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from training.models.network import Network
+from platewatch.training.models.network import Network
 
 
 class IndexPooling(nn.Module):

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Mask
+from platewatch.deploy.arrays import Array, Mask
 
 TOLERANCE = 0.0075  # of the image's diagonal
 

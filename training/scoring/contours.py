@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
-from deploy.arrays import Array, Mask
-from training.datasets.contour_planes import CONTOUR, UNKNOWN
-from training.scoring.boundaries import TOLERANCE
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.training.datasets.contour_planes import CONTOUR, UNKNOWN
+from platewatch.training.scoring.boundaries import TOLERANCE
 
 THRESHOLDS = np.linspace(0.05, 0.95, 19)
 

@@ -11,20 +11,20 @@ from typing import Any
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap, size_of
-from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass, indices_with_role
-from deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT, read_model
-from deploy.inference.segmenter import Segmenter
-from deploy.pictures import enlarge, fit_within
-from deploy.progress import console, with_progress
-from training.datasets.check import read_labelled_set
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD, food_table
-from training.datasets.contour_planes import contour_plane
-from training.datasets.folder import Example, LabelledSet
-from training.datasets.split import not_trained_on
-from training.scoring.contours import ContourScores, thinned
-from training.scoring.scores import Confusion, boundary_scores, mean_of
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT, read_model
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.pictures import enlarge, fit_within
+from platewatch.deploy.progress import console, with_progress
+from platewatch.training.datasets.check import read_labelled_set
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, food_table
+from platewatch.training.datasets.contour_planes import contour_plane
+from platewatch.training.datasets.folder import Example, LabelledSet
+from platewatch.training.datasets.split import not_trained_on
+from platewatch.training.scoring.contours import ContourScores, thinned
+from platewatch.training.scoring.scores import Confusion, boundary_scores, mean_of
 
 WORST_KEPT = 12
 CONTOUR_PX = 480  # as in BSDS500

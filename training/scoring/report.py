@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader
 from rich.console import Console
 from rich.table import Table
 
-from deploy.arrays import Bgr, size_of
-from deploy.photos import read_photo
-from deploy.pictures import enlarge, fit_within, overlay
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD
-from training.datasets.folder import read_mask
-from training.scoring.evaluation import Evaluation, ScoredPhoto
+from platewatch.deploy.arrays import Bgr, size_of
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.media.pictures import enlarge, fit_within, overlay
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD
+from platewatch.training.datasets.folder import read_mask
+from platewatch.training.scoring.evaluation import Evaluation, ScoredPhoto
 
 PICTURE_PX = 480
 MEASURES = {"iou": "IoU", "accuracy": "accuracy", "boundary_f1": "boundary F1"}
@@ -52,7 +52,7 @@ def write_report(evaluation: Evaluation, out: Path) -> Path:
     counts = evaluation.confusion.counts
     names = dict(enumerate(segment_class.name for segment_class in classes)) | PARTIAL_NAMES
     page = (
-        Environment(loader=PackageLoader("training.scoring", "."), autoescape=True)
+        Environment(loader=PackageLoader("platewatch.training.scoring", "."), autoescape=True)
         .get_template("report.html")
         .render(
             title=evaluation.title,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deploy.arrays import Array, ClassMap
-from deploy.inference.classes import Role, SegmentClass
-from training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes, food_table
-from training.scoring.boundaries import boundary_f1
+from platewatch.deploy.arrays import Array, ClassMap
+from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED, allowed_classes, food_table
+from platewatch.training.scoring.boundaries import boundary_f1
 
 ALL_BUT_FOOD = "not food"
 

@@ -5,24 +5,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Bgr, ClassMap
-from deploy.inference.classes import Role, role_table
-from deploy.photos import read_photo
-from deploy.progress import with_progress
-from training.composites.compositor import Compositor
-from training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, STARTER_LABELS, UNLABELLED, food_table
-from training.datasets.folder import add_example, read_mask, start_labelled_set
-from training.labelling.clusters import read_clusters, sample_patches
-from training.labelling.features import PatchFeatures
-from training.labelling.lessons import (
+from platewatch.deploy.arrays import Bgr, ClassMap
+from platewatch.deploy.inference.classes import Role, role_table
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.progress import with_progress
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, STARTER_LABELS, UNLABELLED, food_table
+from platewatch.training.datasets.folder import add_example, read_mask, start_labelled_set
+from platewatch.training.labelling.clusters import read_clusters, sample_patches
+from platewatch.training.labelling.features import PatchFeatures
+from platewatch.training.labelling.lessons import (
     Lessons,
     joined,
     lessons_from_clusters,
     lessons_from_composites,
     lessons_from_mask,
 )
-from training.labelling.teacher import Teacher
-from training.starter.sources import SOURCES, Source
+from platewatch.training.labelling.teacher import Teacher
+from platewatch.training.starter.sources import SOURCES, Source
 
 CLUSTER_NAMES = Path(__file__).with_name("clusters.csv")
 BACKGROUND, PLATE = STARTER_LABELS["background"], STARTER_LABELS["plate"]

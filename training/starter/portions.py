@@ -17,14 +17,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
-from calibration.densities import cross_validated, fit_layer, interval_from
-from calibration.mass_output import MassLayer, with_mass
-from deploy.inference.model_file import ModelFile
-from deploy.photos import read_photo
-from deploy.progress import with_progress
-from deploy.sampling import spread
-from training.starter.sources import SOURCES
-from training.starter.weighed_plates import PairedPlate, PairedReader, weighed_plates
+from platewatch.calibration.densities import cross_validated, fit_layer, interval_from
+from platewatch.calibration.mass_output import MassLayer, with_mass
+from platewatch.deploy.inference.model_file import ModelFile
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.progress import with_progress
+from platewatch.deploy.sampling import spread
+from platewatch.training.starter.sources import SOURCES
+from platewatch.training.starter.weighed_plates import PairedPlate, PairedReader, weighed_plates
 
 UNWEIGHED_PHOTOS = {"meals": 900, "plate-waste": 40, "plate-outlines": 100, "clearplate": 100, "robot-plates": 30}
 SQUARE = (384, 384)  # one shape for them all, so that the model is loaded once

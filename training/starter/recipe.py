@@ -7,32 +7,32 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from calibration.int8 import calibrate
-from calibration.model_copy import write_calibrated
-from deploy.arrays import Bgr
-from deploy.inference.model_file import read_model
-from deploy.photos import read_photo
-from deploy.progress import console
-from deploy.sampling import spread
-from training.composites.compositor import Compositor
-from training.composites.cutouts import collect_cutouts, read_cutout
-from training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
-from training.datasets.crops import Pool
-from training.datasets.folder import Example, read_mask
-from training.drawing.sprite import Sprite
-from training.export import export_network
-from training.labelling.features import PatchFeatures
-from training.labelling.teacher import Teacher
-from training.labelling.teacher_file import export_teacher
-from training.models.catalogue import NETWORKS, load_network
-from training.models.light_fpn import LightFpn
-from training.schedule import Schedule
-from training.start import Start
-from training.starter.masks import first_teacher, label_sources, second_teacher
-from training.starter.portions import with_portions
-from training.starter.sources import HANDS, SOURCES
-from training.train import TrainingRun, contour_run, train
-from training.trainer import launch
+from platewatch.calibration.int8 import calibrate
+from platewatch.calibration.model_copy import write_calibrated
+from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.progress import console
+from platewatch.deploy.sampling import spread
+from platewatch.training.composites.compositor import Compositor
+from platewatch.training.composites.cutouts import collect_cutouts, read_cutout
+from platewatch.training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
+from platewatch.training.datasets.crops import Pool
+from platewatch.training.datasets.folder import Example, read_mask
+from platewatch.training.drawing.sprite import Sprite
+from platewatch.training.export import export_network
+from platewatch.training.labelling.features import PatchFeatures
+from platewatch.training.labelling.teacher import Teacher
+from platewatch.training.labelling.teacher_file import export_teacher
+from platewatch.training.models.catalogue import NETWORKS, load_network
+from platewatch.training.models.light_fpn import LightFpn
+from platewatch.training.schedule import Schedule
+from platewatch.training.start import Start
+from platewatch.training.starter.masks import first_teacher, label_sources, second_teacher
+from platewatch.training.starter.portions import with_portions
+from platewatch.training.starter.sources import HANDS, SOURCES
+from platewatch.training.train import TrainingRun, contour_run, train
+from platewatch.training.trainer import launch
 
 INPUT_SIZE = (512, 384)
 EARLIER_SHARE, CONTOUR_STEPS = 0.4, 5000

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.photos import list_photos
+from platewatch.deploy.media.photos import list_photos
 
 # How much each kind of photo is scaled, to bring its plates to the sizes that a station sees.
 CLOSE_UP, ONE_PLATE, TRAY = (0.24, 0.75), (0.42, 1.1), (0.6, 1.3)

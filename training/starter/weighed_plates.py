@@ -9,13 +9,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from calibration.densities import Plate, PlateReader
-from calibration.weights_file import read_weights
-from deploy.arrays import Array, Bgr
-from deploy.inference.model_file import ModelFile
-from deploy.photos import read_photo
-from deploy.progress import with_progress
-from training.labelling.features import PatchFeatures
+from platewatch.calibration.densities import Plate, PlateReader
+from platewatch.calibration.weights_file import read_weights
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.inference.model_file import ModelFile
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.progress import with_progress
+from platewatch.training.labelling.features import PatchFeatures
 
 NUTRITION5K_CM2 = 5.957e-3 * 640 * 480  # of the table in each photo, by its paper
 SITTING_S = 3000  # its dishes are named by the second, and one plate is often photographed as it fills

@@ -7,9 +7,9 @@ import onnx
 from rich.markup import escape
 from rich.progress import BarColumn, Progress, TaskID, TimeElapsedColumn
 
-from deploy.files import replacing
-from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
-from deploy.progress import console
+from platewatch.deploy.files import replacing
+from platewatch.deploy.inference.tensorrt.libraries import Gpu, TensorRtError
+from platewatch.deploy.progress import console
 
 PROGRESS_COLUMNS = ("{task.description}", BarColumn(), TimeElapsedColumn())
 WORKSPACE_BYTES = 1 << 30  # the default is all of the GPU's memory, which on a Jetson is also the system's

@@ -9,17 +9,17 @@ import cv2
 import numpy as np
 import onnx
 
-from deploy.arrays import Size
-from deploy.cameras.demo import demo_frames
-from deploy.files import cache_folder, replacing
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
-from deploy.inference.onnx_runtime import OnnxRuntimeRunner
-from deploy.inference.runner import Runner
-from deploy.inference.tensorrt.builder import build_engine
-from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
-from deploy.inference.tensorrt.runner import TensorRtRunner, UnusableEngine, current
+from platewatch.deploy.arrays import Size
+from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.files import cache_folder, replacing
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import derive_graph
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
+from platewatch.deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from platewatch.deploy.inference.runner import Runner
+from platewatch.deploy.inference.tensorrt.builder import build_engine
+from platewatch.deploy.inference.tensorrt.libraries import Gpu, TensorRtError
+from platewatch.deploy.inference.tensorrt.runner import TensorRtRunner, UnusableEngine, current
 
 MIN_AGREEMENT = {Precision.FP32: 0.995, Precision.FP16: 0.99, Precision.INT8: 0.97}
 SAME_WITHIN_LEVELS = 32  # for outputs other than the classes

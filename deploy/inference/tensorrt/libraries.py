@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from deploy.errors import UserError
+from platewatch.deploy.errors import UserError
 
 OLDEST_MAJOR_VERSION = 10
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from deploy.arrays import Array, Bgr
-from deploy.inference.model_file import INPUT_NAME, Outputs
-from deploy.inference.tensorrt.libraries import Gpu, TensorRtError
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.inference.model_file import INPUT_NAME, Outputs
+from platewatch.deploy.inference.tensorrt.libraries import Gpu, TensorRtError
 
 
 class UnusableEngine(TensorRtError):

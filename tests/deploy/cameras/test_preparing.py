@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 from pytest import approx
 
-from deploy.cameras.frame import Frame
-from deploy.cameras.preparing import Preparer
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.rules import MealRules
-from deploy.reader import MealReader
-from deploy.viewer import Viewer
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.cameras.preparing import Preparer
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.station.reader import MealReader
 from tests.support.colour_model import flat_frame
 from tests.support.running import replay
 

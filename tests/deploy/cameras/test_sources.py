@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from deploy.cameras import devices, live
-from deploy.cameras.devices import Device, device_named
-from deploy.cameras.sources import open_source
-from deploy.errors import UserError
+from platewatch.deploy.cameras import devices, live
+from platewatch.deploy.cameras.devices import Device, device_named
+from platewatch.deploy.cameras.sources import open_source
+from platewatch.deploy.errors import UserError
 from tests.support.brokers import free_port
 from tests.support.colour_model import flat_frame, write_video
 

@@ -1,6 +1,6 @@
 import pytest
 
-from deploy.outputs.embedded_broker import is_listening
+from platewatch.deploy.outputs.embedded_broker import is_listening
 from tests.support.brokers import free_port, wait_until
 
 

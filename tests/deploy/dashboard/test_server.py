@@ -6,12 +6,12 @@ import urllib.request
 
 import pytest
 
-from deploy.dashboard.aiming import aiming_advice
+from platewatch.deploy.dashboard.aiming import aiming_advice
+from platewatch.training.drawing.sprite import Canvas
 from tests.support.brokers import wait_until
 from tests.support.colour_model import flat_frame
 from tests.support.running import refusal
 from tests.support.scenes import exact_view, reframed, scene, served
-from training.drawing.sprite import Canvas
 
 START = json.dumps({"id": 1, "command": "start_meal"}).encode()
 

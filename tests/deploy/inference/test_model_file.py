@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy.assets import STARTER_MODEL
-from deploy.errors import UserError
-from deploy.inference.model_file import ResizeRule, read_model
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.model_file import ResizeRule, read_model
+from platewatch.training.datasets.class_list import STARTER_CLASSES
 from tests.support.colour_model import write_colour_model
-from training.datasets.class_list import STARTER_CLASSES
 
 
 @given(st.integers(1, 8000), st.integers(1, 8000))

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deploy.assets import STARTER_MODEL
-from deploy.cameras.demo import demo_frames
-from deploy.inference.backend import Backend, Precision
-from deploy.inference.forms import derive_graph
-from deploy.inference.model_file import read_model
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.forms import derive_graph
+from platewatch.deploy.inference.model_file import read_model
 from tests.gpu_stand_ins.prepare import FOLDER
 from tests.support.running import CHECKOUT, platewatch, refusal, replay
 from tests.support.tensorrt_rules import broken_rules

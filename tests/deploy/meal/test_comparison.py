@@ -1,9 +1,9 @@
 import pytest
 from pytest import approx
 
-from deploy.meal.comparison import compare_views
+from platewatch.deploy.meal.comparison import compare_views
+from platewatch.training.drawing.sprite import Canvas
 from tests.support.scenes import Plate, exact_view, reframed, scene, served, true_remaining, with_arm
-from training.drawing.sprite import Canvas
 
 
 def compared(before, after):

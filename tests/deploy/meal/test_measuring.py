@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from deploy.meal.record import State
-from deploy.meal.view import Roles
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.perception.view import Roles
+from platewatch.training.datasets.class_list import STARTER_CLASSES, describe_class
+from platewatch.training.drawing import foods
+from platewatch.training.drawing.sprite import Canvas, Sprite
 from tests.support.scenes import (
     LABELS,
     Plate,
@@ -20,9 +23,6 @@ from tests.support.scenes import (
     with_cutlery,
     with_roll,
 )
-from training.datasets.class_list import STARTER_CLASSES, describe_class
-from training.drawing import foods
-from training.drawing.sprite import Canvas, Sprite
 
 LEFT_PLATE = Plate(centre=(135, 192), width_px=200)
 RIGHT_PLATE = Plate(centre=(370, 192), width_px=200, foods=("carrots",), heap=0.55)

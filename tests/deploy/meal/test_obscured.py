@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from deploy.meal.record import State
+from platewatch.deploy.meal.record import State
+from platewatch.training.drawing.sprite import Canvas
 from tests.support.scenes import (
     WHITE,
     Player,
@@ -17,7 +18,6 @@ from tests.support.scenes import (
     with_lid,
     with_napkin,
 )
-from training.drawing.sprite import Canvas
 
 MISTAKEN_FOR = ["background", "plate", "utensil", "protein"]
 COVERS = {

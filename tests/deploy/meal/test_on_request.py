@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from deploy.meal.on_request import RequestTracker
-from deploy.meal.record import State
-from deploy.meal.rules import MealRules
+from platewatch.deploy.meal.on_request import RequestTracker
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.rules import MealRules
 from tests.support.scenes import exact_view, reframed, scene, served, true_remaining, with_arm
 
 

@@ -3,9 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from deploy.meal.ledger import Ledger
-from deploy.meal.record import EndReason, State
-from deploy.meal.weighing import MAX_DENSITY_RATIO, Food
+from platewatch.deploy.meal.ledger import Ledger
+from platewatch.deploy.meal.record import EndReason, State
+from platewatch.deploy.meal.weighing import MAX_DENSITY_RATIO, Food
+from platewatch.training.drawing.sprite import Canvas
 from tests.support.scenes import (
     LABELS,
     SIZE,
@@ -20,7 +21,6 @@ from tests.support.scenes import (
     with_lid,
     with_napkin,
 )
-from training.drawing.sprite import Canvas
 
 amounts = st.lists(st.integers(0, 5000), min_size=4, max_size=4).map(lambda values: np.array(values, float))
 place = st.tuples(st.integers(180, 330), st.integers(130, 250))

@@ -8,23 +8,23 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from calibration.weights_file import read_weights
-from deploy.assets import STARTER_MODEL
-from deploy.choices import BasisChoice
-from deploy.geometry.camera_file import CameraCalibration
-from deploy.inference.model_file import read_model
-from deploy.inference.segmenter import Segmenter
-from deploy.meal.comparison import compare_views
-from deploy.meal.record import State
-from deploy.meal.view import Ground
-from deploy.photos import read_photo
-from deploy.viewer import Placement, Viewer
+from platewatch.calibration.weights_file import read_weights
+from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.meal.comparison import compare_views
+from platewatch.deploy.meal.record import State
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.perception.camera_file import CameraCalibration
+from platewatch.deploy.perception.view import Ground
+from platewatch.deploy.perception.viewer import Placement, Viewer
+from platewatch.training.scoring.evaluation import evaluate_model
 from tests.support.brokers import wait_until
 from tests.support.colour_model import write_video
 from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
 from tests.support.running import platewatch
 from tests.support.scenes import Player
-from training.scoring.evaluation import evaluate_model
 
 
 @pytest.fixture(scope="module")

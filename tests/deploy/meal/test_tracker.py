@@ -1,11 +1,11 @@
 import pytest
 from pytest import approx
 
-from deploy.meal.record import EndReason, State
-from deploy.meal.rules import MealRules
-from deploy.meal.tracker import RefusedCommand
+from platewatch.deploy.meal.record import EndReason, State
+from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.tracker import RefusedCommand
+from platewatch.training.drawing.sprite import Canvas
 from tests.support.scenes import Player, eating, food_px, scene, served, true_remaining, with_arm, with_napkin
-from training.drawing.sprite import Canvas
 
 OTHER_MEAL = {"foods": ("carrots", "kidney beans"), "heap": 0.4}
 

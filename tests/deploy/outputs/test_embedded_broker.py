@@ -1,4 +1,4 @@
-from deploy.outputs.embedded_broker import embedded_broker, is_listening
+from platewatch.deploy.outputs.embedded_broker import embedded_broker, is_listening
 from tests.support.brokers import free_port, wait_until
 
 

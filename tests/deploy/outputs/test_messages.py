@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deploy.clock import Clock
-from deploy.outputs.commands import Inbox
-from deploy.outputs.messages import BY_TOPIC, json_schema
-from deploy.outputs.stamping import Stamper
+from platewatch.deploy.clock import Clock
+from platewatch.deploy.outputs.commands import Inbox
+from platewatch.deploy.outputs.messages import BY_TOPIC, json_schema
+from platewatch.deploy.outputs.stamping import Stamper
 from tests.support.running import CHECKOUT
 
 values = st.recursive(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as rle
 
-from deploy.arrays import ClassMap, Size
-from deploy.photo_index import PhotoIndex
-from training.datasets.formats.export import Export
-from training.datasets.formats.shapes import Runs, painted, polygon_runs, require_plausible
+from platewatch.deploy.arrays import ClassMap, Size
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.training.datasets.formats.export import Export
+from platewatch.training.datasets.formats.shapes import Runs, painted, polygon_runs, require_plausible
 
 
 def add_coco(export: Export, path: Path, content: dict[str, Any], photos: PhotoIndex) -> None:

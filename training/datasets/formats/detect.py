@@ -4,15 +4,15 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.photo_index import PhotoIndex, files_under, photos_among
-from deploy.photos import counting_order
-from training.datasets.formats.coco import add_coco
-from training.datasets.formats.export import Export
-from training.datasets.formats.labelme import add_labelme
-from training.datasets.formats.masks import read_mask_layout
-from training.datasets.formats.yolo import read_yolo, yolo_names
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photo_index import PhotoIndex, files_under, photos_among
+from platewatch.deploy.media.photos import counting_order
+from platewatch.training.datasets.formats.coco import add_coco
+from platewatch.training.datasets.formats.export import Export
+from platewatch.training.datasets.formats.labelme import add_labelme
+from platewatch.training.datasets.formats.masks import read_mask_layout
+from platewatch.training.datasets.formats.yolo import read_yolo, yolo_names
 
 MAX_JSON_BYTES = 2 << 30
 DAMAGE = (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError, RecursionError)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from deploy.arrays import ClassMap, Size
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.photo_index import PhotoIndex
+from platewatch.deploy.arrays import ClassMap, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photo_index import PhotoIndex
 
 # From the photo's upright size, and the mask value of each of the export's names. A tool that states the size it
 # worked at gives a mask of that size.

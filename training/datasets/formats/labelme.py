@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as rle
 
-from deploy.arrays import ClassMap, Size
-from deploy.files import cache_folder
-from deploy.photo_index import PhotoIndex
-from training.datasets.formats.export import Export, Item
-from training.datasets.formats.shapes import Runs, painted, polygon_runs, require_plausible
+from platewatch.deploy.arrays import ClassMap, Size
+from platewatch.deploy.files import cache_folder
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.training.datasets.formats.export import Export, Item
+from platewatch.training.datasets.formats.shapes import Runs, painted, polygon_runs, require_plausible
 
 WITHOUT_AREA = ("point", "points", "line", "linestrip")
 

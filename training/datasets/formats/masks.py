@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from deploy.arrays import ClassMap, Size
-from deploy.errors import UserError
-from deploy.inference.classes import SegmentClass
-from deploy.photo_index import PhotoIndex, files_under, photos_among
-from deploy.photos import open_image
-from deploy.spreadsheets import read_text
-from training.datasets.class_list import NOT_FOOD, UNLABELLED, read_classes
-from training.datasets.formats.export import Export, Item
+from platewatch.deploy.arrays import ClassMap, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photo_index import PhotoIndex, files_under, photos_among
+from platewatch.deploy.media.photos import open_image
+from platewatch.deploy.media.spreadsheets import read_text
+from platewatch.training.datasets.class_list import NOT_FOOD, UNLABELLED, read_classes
+from platewatch.training.datasets.formats.export import Export, Item
 
 Colours = dict[int, int]  # from 0xRRGGBB to a name's number
 

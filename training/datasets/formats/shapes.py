@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as rle
 
-from deploy.arrays import Array, ClassMap, Size
+from platewatch.deploy.arrays import Array, ClassMap, Size
 
 Runs = Any  # pycocotools' run-length encoding of one region
 

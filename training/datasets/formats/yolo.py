@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from deploy.arrays import ClassMap, Size
-from deploy.errors import UserError
-from deploy.photo_index import PhotoIndex, photos_among
-from deploy.spreadsheets import read_text
-from training.datasets.formats.export import Export
-from training.datasets.formats.shapes import painted, polygon_runs
+from platewatch.deploy.arrays import ClassMap, Size
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.photo_index import PhotoIndex, photos_among
+from platewatch.deploy.media.spreadsheets import read_text
+from platewatch.training.datasets.formats.export import Export
+from platewatch.training.datasets.formats.shapes import painted, polygon_runs
 
 LISTS_OF_NAMES = ("classes.txt", "labels.txt")
 

@@ -3,12 +3,12 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from deploy.arrays import Array
-from deploy.sampling import spread
-from training.labelling.cam.classifier import Classifier
-from training.labelling.cam.inference import normalised
-from training.labelling.cam.tags import TaggedSet
-from training.labelling.features import PatchFeatures
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.sampling import spread
+from platewatch.training.labelling.cam.classifier import Classifier
+from platewatch.training.labelling.cam.inference import normalised
+from platewatch.training.labelling.cam.tags import TaggedSet
+from platewatch.training.labelling.features import PatchFeatures
 
 # Of a map's peak. The foods that it misses mostly lie between the two, and so teach nothing.
 NOT_FOOD_BELOW, FOOD_FROM = 0.2, 0.6

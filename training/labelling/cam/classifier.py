@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from sklearn.decomposition import PCA
 
-from deploy.arrays import Array
-from deploy.progress import with_progress
-from training.labelling.cam.tags import TaggedSet
-from training.labelling.features import MIN_PATCHES, PatchFeatures
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.progress import with_progress
+from platewatch.training.labelling.cam.tags import TaggedSet
+from platewatch.training.labelling.features import MIN_PATCHES, PatchFeatures
 
 COMPONENTS = 96  # a few hundred photos cannot pin more down
 PATCHES_KEPT, PHOTOS_FOR_BASIS = 2 * MIN_PATCHES, 300

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr
+from platewatch.deploy.arrays import Array, Bgr
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom, in cells of the map
 Activate = Callable[[Sequence[Bgr]], list[Array]]  # images to their activations, rows x columns x tags

@@ -7,16 +7,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deploy.arrays import Array, Bgr, ClassMap, Size, size_of
-from deploy.files import cache_folder, replacing
-from deploy.photos import read_photo
-from training.datasets.class_list import SOME_FOOD, UNLABELLED
-from training.labelling.cam.any_food import AnyFood
-from training.labelling.cam.classifier import Classifier
-from training.labelling.cam.inference import CELL_PX, Method, infer, resized
-from training.labelling.cam.refinement import Crf, random_walk, with_background
-from training.labelling.cam.tags import TaggedSet
-from training.labelling.features import PatchFeatures
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, Size, size_of
+from platewatch.deploy.files import cache_folder, replacing
+from platewatch.deploy.media.photos import read_photo
+from platewatch.training.datasets.class_list import SOME_FOOD, UNLABELLED
+from platewatch.training.labelling.cam.any_food import AnyFood
+from platewatch.training.labelling.cam.classifier import Classifier
+from platewatch.training.labelling.cam.inference import CELL_PX, Method, infer, resized
+from platewatch.training.labelling.cam.refinement import Crf, random_walk, with_background
+from platewatch.training.labelling.cam.tags import TaggedSet
+from platewatch.training.labelling.features import PatchFeatures
 
 METHODS = {"cam": Method(splits=False, iterates=False), "infercam": Method(splits=True, iterates=True)}
 THRESHOLD = 0.58

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from deploy.arrays import Array, Bgr
-from training.labelling.cam.inference import normalised, resized
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.training.labelling.cam.inference import normalised, resized
 
 WALK_STEPS, WALK_TEMPERATURE, RESTART = 3, 0.03, 0.5
 CRF_CELL_PX, CRF_STEPS, CRF_WEIGHT, COLOUR_SPREAD = 4, 5, 5.0, 14.0

@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.errors import UserError
-from deploy.inference.classes import Role, SegmentClass
-from deploy.photo_index import PhotoIndex
-from deploy.photos import list_photos, require_distinct_names
-from deploy.progress import console
-from deploy.spreadsheets import PHOTO_COLUMN, read_table
-from training.datasets.formats.export import Export
-from training.datasets.renaming import choose_classes
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import list_photos, require_distinct_names
+from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, read_table
+from platewatch.deploy.progress import console
+from platewatch.training.datasets.formats.export import Export
+from platewatch.training.datasets.renaming import choose_classes
 
 RARE_BELOW, COMMON_ABOVE = 5, 0.9  # photos; a share of them
 

@@ -1,0 +1,52 @@
+"""Ids that hold from frame to frame."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.meal.assignment import assign
+from platewatch.deploy.perception.close_up import CloseUp
+from platewatch.deploy.perception.piece import Piece
+
+MISSED_LOOKS_KEPT = 5  # a piece that the model loses for a moment gets its id back
+
+
+@dataclass
+class Known:
+    id: int
+    centre: Array  # as shares of the main dish, so that the camera may shift and come nearer
+    size: float
+    missed: int = 0
+
+
+class Identities:
+    def __init__(self) -> None:
+        self._known: list[Known] = []
+        self._new_ids = itertools.count(1)
+
+    def assign(self, pieces: Sequence[Piece], dish: CloseUp) -> None:
+        seen = []
+        for piece in pieces:
+            left, top, width, height = piece.box_px
+            centre = np.array([left + width / 2 - dish.left, top + height / 2 - dish.top]) / dish.side
+            seen.append(Known(0, centre, math.sqrt(max(piece.area_px, 1)) / dish.side))
+        pairs = assign(self._costs(seen))[1] if seen and self._known else []
+        for old, new in pairs:
+            seen[new].id = self._known[old].id
+        for piece, known in zip(pieces, seen, strict=True):
+            piece.id = known.id = known.id or next(self._new_ids)
+        matched = {old for old, _ in pairs}
+        lost = [known for old, known in enumerate(self._known) if old not in matched]
+        for known in lost:
+            known.missed += 1
+        self._known = seen + [known for known in lost if known.missed <= MISSED_LOOKS_KEPT]
+
+    def _costs(self, seen: Sequence[Known]) -> Array:
+        centres, known_centres = (np.array([each.centre for each in side]) for side in (seen, self._known))
+        sizes, known_sizes = (np.array([each.size for each in side]) for side in (seen, self._known))
+        apart = np.linalg.norm(known_centres[:, None] - centres, axis=2) / np.maximum(known_sizes[:, None], sizes)
+        return np.asarray(1.5 * apart + np.abs(np.log(known_sizes[:, None] / sizes)))

@@ -1,0 +1,1 @@
+"""Photos, overlays and spreadsheets."""

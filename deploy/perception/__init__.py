@@ -1,0 +1,1 @@
+"""What one image shows: dishes, hands, food, pieces and geometry."""

@@ -1,0 +1,117 @@
+"""One frame as the meal logic sees it: a class map, and a picture of the same small size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from platewatch.deploy.arrays import Array, Bgr, ClassMap, Mask, Size
+from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role, role_table
+from platewatch.deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInterval
+from platewatch.deploy.perception.picture_problems import picture_problem
+
+PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
+
+
+class Roles:
+    """Look-up tables from a model's class indices to their roles."""
+
+    def __init__(self, classes: Sequence[SegmentClass]) -> None:
+        self.names = [segment_class.name for segment_class in classes]
+        self.knows_plates = bool(indices_with_role(classes, Role.PLATE))
+        self._tables = {role: role_table(classes, role).view(np.uint8) for role in Role}
+
+    def mask(self, labels: ClassMap, role: Role) -> Mask:
+        return cv2.LUT(labels, self._tables[role]).view(bool)
+
+    def count(self, labels: ClassMap, where: Mask) -> Array:
+        """Pixels of each class."""
+        return np.bincount(labels[where], minlength=len(self.names)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """Where each pixel of a view lies on the table, and how much of the table it covers."""
+
+    x_mm: Array
+    y_mm: Array
+    area_cm2: Array
+    grams_interval: GramsInterval | None
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    roles: Roles
+    labels: ClassMap
+    picture: Bgr
+    frame_size: Size
+    problem: str | None  # why nothing in this frame can be trusted
+    mass: Array | None = None  # the model's output of that name, at its own size
+    ground: Ground | None = None  # while a calibration holds
+    region: tuple[float, float, float, float] = (0, 0, 1, 1)  # a dish whose centre is elsewhere is someone else's
+    hidden: Mask | None = None  # by the robot's own fork
+    is_from_wrist: bool = False  # the camera moves between any two views
+
+    @classmethod
+    def of(cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size, mass: Array | None = None) -> "View":
+        """`image` is the network's input."""
+        while labels.size > PIXEL_BUDGET:
+            labels = np.ascontiguousarray(labels[::2, ::2])
+        height, width = labels.shape
+        doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
+        picture = cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
+        return cls(roles, labels, picture, frame_size, picture_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)), mass)
+
+    @property
+    def frame_px_per_px(self) -> float:
+        return self.frame_size[0] * self.frame_size[1] / int(self.labels.size)
+
+    @cached_property
+    def food(self) -> Mask:
+        return self.roles.mask(self.labels, Role.FOOD)
+
+    @cached_property
+    def plate(self) -> Mask:
+        return self.roles.mask(self.labels, Role.PLATE)
+
+    @cached_property
+    def drink(self) -> Mask:
+        return self.roles.mask(self.labels, Role.DRINK)
+
+    @cached_property
+    def utensil(self) -> Mask:
+        utensil = self.roles.mask(self.labels, Role.UTENSIL)
+        return utensil if self.hidden is None else utensil | self.hidden
+
+    @cached_property
+    def occluder(self) -> Mask:
+        return self.roles.mask(self.labels, Role.OCCLUDER)
+
+    @cached_property
+    def tableware(self) -> Mask:
+        """Dishes, with what is served in them."""
+        return self.plate | self.food | self.drink
+
+    @cached_property
+    def grams_per_cm2(self) -> Array:
+        """Without a mass output, 1 everywhere."""
+        if self.mass is None:
+            return np.ones(self.labels.shape, np.float32)
+        densities = np.maximum(self.mass, 1) * np.float32(GRAMS_PER_CM2_PER_LEVEL)
+        return np.asarray(cv2.resize(densities, self.labels.shape[::-1]))
+
+    def is_in_region(self, centre: Array) -> bool:
+        x, y = (centre + 0.5) / self.labels.shape[::-1]
+        return bool(self.region[0] <= x <= self.region[2] and self.region[1] <= y <= self.region[3])
+
+    def gradient_at(self, flat_indices: Array) -> Array:
+        """The change of each colour to the right and downwards: pixels x 6."""
+        pixels, width = self.picture.reshape(-1, 3), self.labels.shape[1]
+        around = pixels.take(flat_indices[:, None] + np.array([1, width, -1, -width]), axis=0, mode="clip")
+        return np.asarray(np.subtract(around[:, :2], around[:, 2:], dtype=np.float32).reshape(-1, 6))
+
+    @cached_property
+    def light_samples(self) -> Array:
+        return np.asarray(self.picture[3::7, 3::7].reshape(-1, 3) + np.float32(2))

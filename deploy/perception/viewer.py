@@ -1,0 +1,93 @@
+"""From a frame to the view that the meal logic reads, with what is known of this camera's place."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from platewatch.deploy.arrays import Bgr, Mask, Size, aspects_match, size_of
+from platewatch.deploy.choices import BasisChoice, Trigger
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import Role, indices_with_role
+from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, MASS_OUTPUT
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.perception.camera_file import CameraCalibration, read_calibration
+from platewatch.deploy.perception.landmarks import MoveDetector
+from platewatch.deploy.perception.view import Ground, Roles, View
+from platewatch.deploy.station.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    calibration: CameraCalibration | None = None
+    region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom, as shares of the frame
+    hidden: Mask | None = None  # of the whole frame, at any size
+    is_on_wrist: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Placement":
+        hidden = read_photo(settings.mask).max(axis=2) > 127 if settings.mask else None
+        if hidden is not None and not 0 < hidden.mean() < 0.5:
+            raise UserError(
+                f"The mask {settings.mask} hides {hidden.mean():.0%} of the frame. Paint the fork white on black."
+            )
+        left, top, right, bottom = (percent / 100 for percent in settings.region)
+        calibration = read_calibration(settings.calibration) if settings.calibration else None
+        return cls(calibration, (left, top, right, bottom), hidden, settings.trigger is Trigger.REQUEST)
+
+    def mask_fits(self, frame: Bgr) -> bool:
+        return self.hidden is None or aspects_match(size_of(self.hidden), size_of(frame), within=0.02)
+
+    def require_fit(self, frame: Bgr) -> None:
+        if self.calibration:
+            self.calibration.require_fit(size_of(frame))
+        if not self.mask_fits(frame):
+            raise UserError("The mask has another aspect than the frames. Paint it on a frame from this camera.")
+
+
+class Viewer:
+    def __init__(
+        self, segmenter: Segmenter, placement: Placement | None = None, basis: BasisChoice = BasisChoice.AUTO
+    ) -> None:
+        self.segmenter, self.placement = segmenter, placement or Placement()
+        self.flags: frozenset[str] = frozenset()  # of the last view
+        self._roles = Roles(segmenter.classes)
+        self.weighs = basis is not BasisChoice.AREA and MASS_OUTPUT in segmenter.model.loop_outputs
+        if basis is BasisChoice.AMOUNT and not self.weighs:
+            raise UserError(f"{segmenter.model.path} cannot weigh food. Run `platewatch calibrate portions` on it.")
+        landmarks = self.placement.calibration.landmarks if self.placement.calibration else []
+        self._moves = MoveDetector(landmarks, self.placement.is_on_wrist) if landmarks else None
+        self._ground_at = lru_cache(4)(self._ground)
+        self._hidden_at = lru_cache(4)(self._hidden)
+
+    def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
+        image = self.segmenter.resize(frame) if resized is None else resized
+        size = size_of(frame)
+        maps, placement = self.segmenter.maps(image), self.placement
+        view = View.of(self._roles, maps[CLASSES_OUTPUT], image, size, maps.get(MASS_OUTPUT) if self.weighs else None)
+        if placement.region != view.region or placement.is_on_wrist:
+            view = replace(view, region=placement.region, is_from_wrist=placement.is_on_wrist)
+        grid_size = size_of(view.labels)
+        if placement.hidden is not None:
+            hidden = self._hidden_at(grid_size)
+            background = indices_with_role(self.segmenter.classes, Role.BACKGROUND)
+            view = replace(view, hidden=hidden, labels=np.where(hidden, np.uint8([*background, 0][0]), view.labels))
+        if placement.calibration and not view.problem:
+            is_in_place = self._moves.is_in_place(image) if self._moves else not placement.is_on_wrist
+            holds = is_in_place and placement.calibration.fits(size)
+            self.flags = frozenset({"camera_moved"} if not holds else () if self._moves else {"camera_unchecked"})
+            view = replace(view, ground=self._ground_at(grid_size) if holds else None)
+        return view
+
+    def _ground(self, grid_size: Size) -> Ground:
+        assert self.placement.calibration
+        interval = self.segmenter.model.info.grams_interval if self.weighs else None
+        return Ground(*self.placement.calibration.on_grid(grid_size), interval)
+
+    def _hidden(self, grid_size: Size) -> Mask:
+        assert self.placement.hidden is not None
+        return np.asarray(
+            cv2.resize(self.placement.hidden * np.uint8(255), grid_size, interpolation=cv2.INTER_AREA) > 32
+        )

@@ -1,1 +1,0 @@
-"""For feeding robots: the pieces on a plate, and the search for a last bite."""

@@ -1,0 +1,1 @@
+"""The meal journal, and reports from it."""

@@ -1,1 +1,0 @@
-"""From the meal journal to one row for each sitting. Nothing here loads a model or OpenCV, so it starts at once."""

@@ -1,0 +1,60 @@
+"""What every command shares: options, logging, and errors without a traceback."""
+
+import logging
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.progress import console
+
+MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
+
+MODEL_OPTION = typer.Option(help="A model file.", show_default="the starter model")
+ModelOption = Annotated[Path, MODEL_OPTION]
+ModelSetting = Annotated[Path | None, MODEL_OPTION]  # None leaves it to the environment and the settings file
+BackendOption = Annotated[Backend, typer.Option(case_sensitive=False, help="`auto` takes TensorRT where it works.")]
+PrecisionOption = Annotated[
+    Precision,
+    typer.Option(case_sensitive=False, help="`auto` is FP16 on TensorRT, and INT8 on a CPU that is fast at it."),
+]
+CalibrationOption = Annotated[Path | None, typer.Option(help="From `calibrate camera`. Adds cm², mm and grams.")]
+RegionOption = Annotated[str | None, typer.Option(help="Only dishes in left,top,right,bottom, in percent, count.")]
+MaskOption = Annotated[Path | None, typer.Option(help="An image, white where the robot's own fork is.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class ConsoleHandler(logging.Handler):
+    """Through the console, so that a message lands above a live panel instead of across it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)
+    if not sides or not all(MIN_SIDE_PX <= int(side) <= MAX_SIDE_PX for side in sides.groups()):
+        raise UserError(f"--size {text} is not a size. Write WxH, each from {MIN_SIDE_PX} to {MAX_SIDE_PX}: 512x384.")
+    return int(sides[1]), int(sides[2])
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and so passwords.
+    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def run_app(app: typer.Typer) -> None:
+    log = logging.getLogger("platewatch.deploy")
+    log.addHandler(ConsoleHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")

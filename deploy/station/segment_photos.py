@@ -1,0 +1,104 @@
+"""Masks and overlays for still photos."""
+
+import json
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic_core import to_json
+
+from platewatch.deploy.arrays import Bgr, ClassMap, size_of
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.photos import list_photos, read_photo, require_distinct_names, write_photo
+from platewatch.deploy.media.pictures import enlarge, overlay, with_legend, write_class_map
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.piece import Piece
+from platewatch.deploy.perception.piece_finder import PieceFinder
+from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import console, with_progress
+
+OVERLAY_SUFFIX = ".overlay.jpg"
+WRITERS = 2
+
+
+def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: float | None = None) -> None:
+    """A photo that cannot be read does not stop the others; all such are named in one error at the end.
+
+    With `min_bite` the pieces are written too.
+    """
+    segmenter = viewer.segmenter
+    photos = list(dict.fromkeys(photo for path in paths for photo in (list_photos(path) if path.is_dir() else [path])))
+    _require_room(photos, out, with_pieces=bool(min_bite))
+    problems = []
+    with ThreadPoolExecutor(WRITERS) as writers:
+        writing: deque[Future[None]] = deque()
+        for path in with_progress(photos, "Segmenting"):
+            try:
+                photo = read_photo(path)
+                viewer.placement.require_fit(photo)
+            except UserError as problem:
+                problems.append(str(problem) if str(path) in str(problem) else f"{path}: {problem}")
+                continue
+            class_map = segmenter.class_map(segmenter.resize(photo))
+            pieces = None
+            if min_bite:
+                view = viewer.view(photo)
+                finder = PieceFinder(segmenter, min_bite, viewer.placement.calibration)  # ids start anew in each photo
+                pieces = finder.find(photo, view, find_outlines(view))
+            writing.append(writers.submit(_write, out, path.stem, photo, class_map, segmenter.classes, pieces))
+            if len(writing) > WRITERS:
+                writing.popleft().result()
+        for pending in writing:
+            pending.result()
+    if done := len(photos) - len(problems):
+        names = [segment_class.name for segment_class in segmenter.classes]
+        (out / "classes.json").write_text(json.dumps(names, ensure_ascii=False) + "\n", encoding="utf-8")
+        console.print(f"Wrote {done} masks and overlays to {out}.")
+    if problems:
+        raise UserError("\n".join(problems))
+
+
+def _require_room(photos: Sequence[Path], out: Path, with_pieces: bool) -> None:
+    """No result may take the place of another, of a photo, or of someone's labels."""
+    require_distinct_names(photos)
+    inputs = {photo.resolve() for photo in photos}
+    for target in (out / f"{photo.stem}{suffix}" for photo in photos for suffix in (".png", OVERLAY_SUFFIX)):
+        if target.resolve() in inputs:
+            raise UserError(f"The result {target} would overwrite one of the photos. Set --out to another folder.")
+    if not with_pieces:
+        return
+    if any(photo.stem.casefold() == "classes" for photo in photos):
+        raise UserError("The pieces of a photo named `classes` would overwrite classes.json. Rename it.")
+    for listed in (out / f"{photo.stem}.json" for photo in photos):
+        if listed.exists() and not listed.read_bytes().startswith(b'{"pieces"'):
+            raise UserError(
+                f"The pieces would overwrite {listed}, which holds something else. Set --out to another folder."
+            )
+
+
+def _write(
+    out: Path, stem: str, photo: Bgr, class_map: ClassMap, classes: Sequence[SegmentClass], pieces: list[Piece] | None
+) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    mask = enlarge(class_map, size_of(photo))
+    write_class_map(out / f"{stem}.png", mask, classes)
+    picture = with_legend(overlay(photo, mask, classes), class_map, classes)
+    if pieces is not None:
+        (out / f"{stem}.json").write_bytes(to_json({"pieces": pieces}) + b"\n")
+        _draw_pieces(picture, pieces)
+    write_photo(out / f"{stem}{OVERLAY_SUFFIX}", picture)
+
+
+def _draw_pieces(picture: Bgr, pieces: Sequence[Piece]) -> None:
+    thickness = max(1, max(picture.shape) // 900)
+    for piece in pieces:
+        cv2.polylines(picture, [np.array(piece.outline_px)], True, (255, 255, 255), thickness, cv2.LINE_AA)
+        turn = np.radians(piece.angle_deg)
+        axis = np.rint(np.array([np.cos(turn), np.sin(turn)]) * max(piece.box_px[2:]) / 4).astype(int)
+        cv2.line(picture, (piece.target_px - axis).tolist(), (piece.target_px + axis).tolist(), (0, 0, 0), thickness)
+        for point in (piece.target_px, *piece.scoops_px):
+            cv2.circle(picture, point, 3 * thickness, (0, 0, 0), cv2.FILLED, cv2.LINE_AA)
