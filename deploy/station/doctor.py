@@ -14,6 +14,7 @@ from itertools import islice
 import cv2
 import numpy as np
 import onnxruntime
+from paho.mqtt.client import MQTTv5
 
 from platewatch.deploy.arrays import Size, size_of
 from platewatch.deploy.cameras.demo import demo_frames
@@ -160,7 +161,12 @@ class Doctor:
                 f"None answers on {address}, so a trial one would be started. For real use, install Mosquitto.",
             )
         try:
-            with connected(address, client_id=""):
+            with connected(address, client_id="") as client:
+                if client.protocol != MQTTv5:
+                    return Verdict.NOTE, (
+                        f"{address} has only MQTT 3.1.1, which reports neither denied events nor retained commands. "
+                        "For real use, install Mosquitto."
+                    )
                 return Verdict.OK, f"{address} accepts the connection."
         except ConnectionFailed as error:
             return Verdict.FAILED, str(error)
