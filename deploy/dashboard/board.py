@@ -63,6 +63,10 @@ class Board:
         faults = {
             "camera_fault": reading.state.value == "camera_fault",
             "journal_fault": "journal_fault" in reading.flags,
-            "broker_down": self.mqtt is not None and not self.mqtt.is_connected,
         }
-        return [name for name, holds in faults.items() if holds]
+        return [*(name for name, holds in faults.items() if holds), *self.broker_faults]
+
+    @property
+    def broker_faults(self) -> dict[str, str]:
+        """By name, each with words for the page."""
+        return self.mqtt.faults if self.mqtt else {}

@@ -25,6 +25,7 @@ IMAGE_SIDE_PX = (64, 4096)
 MAX_PER_S = 30  # carried out; as many again are refused with a reply, and the rest are dropped
 MAX_IMAGES_WAITING = 4
 REMEMBERED_IDS, REMEMBERED_WITH_PIECES = 2000, 50
+RETAINED_IS_IGNORED = "A retained command on %r is ignored. Send commands without retain."
 
 Send = Callable[[Reply], None]
 

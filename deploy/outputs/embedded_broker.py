@@ -8,11 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from paho.mqtt.client import topic_matches_sub
+
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.commands import RETAINED_IS_IGNORED
 
 HOST = "127.0.0.1"
 START_TIMEOUT_S, STOP_TIMEOUT_S = 10.0, 2.0
 LAST_MESSAGES_S = 0.2
+COMMANDS = "platewatch/+/command"
+
+log = logging.getLogger(__name__)
 
 
 def is_listening(port: int, host: str = HOST) -> bool:
@@ -33,17 +39,25 @@ def embedded_broker(port: int) -> Iterator[None]:
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
 
-    class OwnTopicsOnly(Broker):  # type: ignore[misc]
-        """amqtt 0.12 sends each new client the retained messages of every other client's subscriptions."""
+    class TrialBroker(Broker):  # type: ignore[misc]
+        async def _handle_message_delivery(self, session: Any, handler: Any, arrival: asyncio.Future[Any]) -> Any:
+            """MQTT 3.1.1 would pass a retained command on without its flag, and the station would obey it."""
+            message = arrival.result()
+            if message and message.publish_packet.retain_flag and topic_matches_sub(COMMANDS, message.topic):
+                if message.data:
+                    log.warning(RETAINED_IS_IGNORED, message.topic)
+                return True
+            return await super()._handle_message_delivery(session, handler, arrival)
 
         async def _publish_retained_messages_for_subscription(
             self, subscription: tuple[str, int], session: Any
         ) -> None:
+            """amqtt 0.12 sends each new client the retained messages of every other client's subscriptions."""
             if any(holder is session for holder, _ in self._subscriptions.get(subscription[0], [])):
                 await super()._publish_retained_messages_for_subscription(subscription, session)
 
     async def start() -> Broker:
-        broker = OwnTopicsOnly(config)
+        broker = TrialBroker(config)
         await broker.start()
         return broker
 

@@ -1,28 +1,27 @@
 """The link to the broker. Nothing that the loop calls here waits for the network."""
 
 import logging
+import secrets
 import threading
 import time
-from collections import deque
-from contextlib import suppress
-from typing import Any, Protocol
-
-from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from collections.abc import Callable
+from typing import Protocol
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.outputs.broker_address import BrokerAddress
 from platewatch.deploy.outputs.commands import Inbox
 from platewatch.deploy.outputs.connection import KEEPALIVE_S, ConnectionFailed, Refused, connected, out_of_reach
-from platewatch.deploy.outputs.home_assistant import STATUS_TOPIC, discovery_message
+from platewatch.deploy.outputs.denials import Denials
+from platewatch.deploy.outputs.home_assistant import discovery_message
 from platewatch.deploy.outputs.messages import Event, Pieces, Reading, Reply
+from platewatch.deploy.outputs.name_watch import NameWatch
+from platewatch.deploy.outputs.session import Session
 from platewatch.deploy.outputs.stamping import Stamper
 
-REPEAT_EVERY_S = 0.45
 RETRY_AFTER_S = (0.25, 3.0)  # the first and the longest wait
-ACKNOWLEDGED_WITHIN_S = 10.0
+CHECK_EVERY_S = 2.0
 BETWEEN_EVENTS_S = 0.005  # a backlog is paced, so that it swamps no subscriber
 CLOSE_WITHIN_S = 3.0
-MAX_UNSENT_READINGS = 8
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +50,9 @@ class MqttLink:
         # A camera goes on recording meals whatever the broker says. A recording would be over before anyone noticed.
         self._gives_up = stamper.source != "live"
         self._prefix = f"platewatch/{stamper.station}/"
-        self._client: Client | None = None  # only while connected
-        self._unsent_pieces: tuple[Client, MQTTMessageInfo] | None = None
-        self._unsent: deque[MQTTMessageInfo] = deque()
-        self._last_sent: tuple[tuple[object, ...], float] = ((), 0.0)
+        self._own_id = "platewatch" + secrets.token_hex(6)
+        self._denials, self._name = Denials(address), NameWatch(stamper.station)
+        self._session: Session | None = None  # only while connected
         self._tried = threading.Event()
         self._wake = threading.Event()
         self._closing = threading.Event()
@@ -63,58 +61,52 @@ class MqttLink:
 
     @property
     def is_connected(self) -> bool:
-        return self._client is not None
+        session = self._session
+        return session is not None and session.has_begun
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """By name, each with words for the user."""
+        if not self.is_connected:
+            return {"broker_down": "The MQTT broker cannot be reached."}
+        problems = {"broker_denied": self._denials.problem, "name_clash": self._name.problem}
+        return {name: words for name, words in problems.items() if words}
 
     def wait_for_first_try(self, timeout_s: float) -> None:
         if self._tried.wait(timeout_s) and self._refusal:
             raise UserError(self._refusal)
 
     def publish(self, reading: Reading, time_s: float) -> None:
-        client = self._client
-        gist = (
-            client,
-            reading.state,
-            reading.reason,
-            reading.meal_id,
-            reading.remaining,
-            reading.flags,
-            reading.drink_present,
-        )
-        if client is None or (gist == self._last_sent[0] and time_s - self._last_sent[1] < REPEAT_EVERY_S):
-            return
-        if self._last_sent[0][:1] != (client,):
-            self._unsent.clear()
-        while self._unsent and _is_done(self._unsent[0]):
-            self._unsent.popleft()
-        if len(self._unsent) < MAX_UNSENT_READINGS:
-            self._unsent.append(client.publish(self._prefix + "state", reading.model_dump_json()))
-            self._last_sent = (gist, time_s)
+        if session := self._session:
+            session.publish(reading, time_s)
 
     def publish_pieces(self, pieces: Pieces) -> None:
-        client, last = self._client, self._unsent_pieces
-        if client and (last is None or last[0] is not client or _is_done(last[1])):
-            self._unsent_pieces = (client, client.publish(self._prefix + "pieces", pieces.model_dump_json()))
+        if session := self._session:
+            session.publish_pieces(pieces)
 
     def deliver_outbox(self) -> None:
         self._wake.set()
 
     def close(self) -> None:
         """Sends what is owed if the broker is there to take it. The rest stays in the outbox."""
-        was_connected = self.is_connected
+        was_connected = self._session is not None
         self._closing.set()
         self._wake.set()
         self._thread.join(CLOSE_WITHIN_S + 1 if was_connected else 0.2)
 
+    def _receive(self, command: bytes) -> None:
+        self._inbox.receive(command, self._reply)
+
     def _reply(self, reply: Reply) -> None:
-        if client := self._client:
-            client.publish(self._prefix + "reply", reply.model_dump_json(), qos=1)
+        if session := self._session:
+            session.publish_reply(reply)
 
     def _stay_connected(self) -> None:
         wait_s = RETRY_AFTER_S[0]
         while not self._closing.is_set():
             started_s = time.monotonic()
             try:
-                self._session()
+                self._connect_and_deliver()
             except Exception as error:  # whatever it is, this thread must not die
                 problem = str(error if isinstance(error, ConnectionFailed) else out_of_reach(self._address, error))
                 if isinstance(error, Refused) and self._gives_up and not self._tried.is_set():
@@ -128,68 +120,50 @@ class MqttLink:
             wait_s = RETRY_AFTER_S[0] if has_lasted else min(2 * wait_s, RETRY_AFTER_S[1])
             self._closing.wait(wait_s)
 
-    def _session(self) -> None:
-        lost, availability = threading.Event(), self._prefix + "availability"
+    def _connect_and_deliver(self) -> None:
+        lost = threading.Event()
 
         def on_lost() -> None:
             lost.set()
             self._wake.set()
 
-        with connected(self._address, self._client_id, availability, on_lost) as client:
-            client.on_message = self._on_message
-            client.subscribe(self._prefix + "command", qos=1)
-            client.publish(availability, "online", qos=1, retain=True)
-            if self._discovery:
-                client.subscribe(STATUS_TOPIC)
-                client.publish(*self._discovery, qos=1, retain=True)
-            if self._problem:
-                log.warning("Connected to the broker %s.", self._address)
-            self._client, self._problem = client, None
-            self._tried.set()
+        with connected(self._address, self._client_id, self._prefix + "availability", on_lost) as client:
+            # The given id has ended the last run's connection. Clones may share it, and would oust each other for ever.
+            self._client_id = self._own_id
+            session = Session(
+                client, self._prefix, self._receive, self._discovery, self._denials, self._name, lost, self._wake.set
+            )
+            self._session = session
             try:
-                self._deliver(client, lost)
+                session.begin()
+                if self._problem:
+                    log.warning("Connected to the broker %s.", self._address)
+                self._problem = None
+                self._tried.set()
+                self._deliver(session, lambda: not lost.is_set() and client.is_connected())
             finally:
-                self._client = None
-                with suppress(RuntimeError, ValueError):  # a clean disconnect discards the will
-                    client.publish(availability, "offline", qos=1, retain=True).wait_for_publish(1)
+                self._session = None
+                session.end()
 
-    def _deliver(self, client: Client, lost: threading.Event) -> None:
-        """One event at a time, in order, each cleared when the broker has acknowledged it."""
-        close_by_s = float("inf")
-        while not lost.is_set():
+    def _deliver(self, session: Session, is_up: Callable[[], bool]) -> None:
+        """One event at a time, in order, each cleared when the broker has taken it."""
+        close_by_s, check_at_s = float("inf"), time.monotonic() + CHECK_EVERY_S
+        while True:
             self._wake.clear()
-            is_closing = self._closing.is_set()
-            if is_closing:
+            if not is_up():
+                raise out_of_reach(self._address, "the connection was lost")
+            if self._closing.is_set():
                 close_by_s = min(close_by_s, time.monotonic() + CLOSE_WITHIN_S - 1)
+            is_closing = close_by_s < float("inf")
+            session.stay_online()
+            if not is_closing and time.monotonic() >= check_at_s:
+                session.check()
+                check_at_s = time.monotonic() + CHECK_EVERY_S
             event = self._outbox.next_owed()
-            if is_closing and (event is None or time.monotonic() > close_by_s):
+            if event and time.monotonic() <= close_by_s and session.deliver(event):
+                self._outbox.acknowledge(event.id)
+                time.sleep(BETWEEN_EVENTS_S)
+            elif is_closing:
                 return
-            if event is None:
-                self._wake.wait(KEEPALIVE_S)
-                if not client.is_connected():
-                    break
-                continue
-            sent = client.publish(self._prefix + "event", event.model_dump_json(), qos=1)
-            give_up_s = time.monotonic() + ACKNOWLEDGED_WITHIN_S
-            while not sent.is_published():
-                if lost.is_set() or time.monotonic() > give_up_s:
-                    raise out_of_reach(self._address, "an event was not acknowledged")
-                sent.wait_for_publish(0.1)
-            self._outbox.acknowledge(event.id)
-            time.sleep(BETWEEN_EVENTS_S)
-        raise out_of_reach(self._address, "the connection was lost")
-
-    def _on_message(self, client: Client, _userdata: Any, message: MQTTMessage) -> None:
-        if message.topic == STATUS_TOPIC:
-            if self._discovery and message.payload == b"online":
-                client.publish(*self._discovery, qos=1, retain=True)
-        # A retained command would be carried out again on every connection. An empty one only clears the topic.
-        elif not message.retain and message.payload:
-            self._inbox.receive(bytes(message.payload), self._reply)
-
-
-def _is_done(sent: MQTTMessageInfo) -> bool:
-    try:
-        return sent.is_published()
-    except (RuntimeError, ValueError):  # it failed, which is an end too
-        return True
+            else:
+                self._wake.wait(check_at_s - time.monotonic())

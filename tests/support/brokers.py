@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import time
 import paho.mqtt.client as mqtt
 
 from platewatch.deploy.outputs.embedded_broker import is_listening
+from tests.support.running import CHECKOUT
 
 MOSQUITTO = shutil.which("mosquitto", path=os.environ.get("PATH", "") + ":/usr/sbin")
 
@@ -27,6 +29,17 @@ def wait_until(condition, timeout_s=20):
         assert time.monotonic() < deadline_s, "timed out"
         time.sleep(0.02)
     return result
+
+
+def with_access_list(folder, *users):
+    """Mosquitto's settings for the list of docs/site.md, as folder/acl. Each user's password is `secret`."""
+    (folder / "acl").write_text(
+        re.search(r"```text\n(pattern.*?)```", (CHECKOUT / "docs/site.md").read_text(), re.S)[1]
+    )
+    (folder / "users").touch(0o600)
+    for user in users:
+        subprocess.run(["mosquitto_passwd", "-b", folder / "users", user, "secret"], check=True)
+    return "allow_anonymous false", f"password_file {folder}/users", f"acl_file {folder}/acl"
 
 
 class Mosquitto:

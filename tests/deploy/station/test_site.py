@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
+import time
 from contextlib import closing
 
 import jinja2
@@ -15,10 +17,12 @@ from pytest import approx
 from platewatch.deploy.cameras.devices import device_named
 from platewatch.deploy.cameras.sources import open_source
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.outputs.embedded_broker import is_listening
 from platewatch.deploy.station.settings import load_settings
-from tests.support.brokers import wait_until
+from tests.deploy.dashboard.test_server import get
+from tests.support.brokers import free_port, wait_until, with_access_list
 from tests.support.colour_model import flat_frame
-from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch, refusal, replay, stored
+from tests.support.running import RUN_CAMERA, platewatch, refusal, replay, stored
 from tests.support.stream import StreamCamera
 
 
@@ -85,15 +89,7 @@ def test_a_cameras_password_stays_out_of_errors():
 def test_the_documented_access_list_keeps_each_device_to_its_own_station(
     new_mosquitto, subscribe, start_station, camera, tmp_path
 ):
-    (tmp_path / "acl").write_text(
-        re.search(r"```text\n(pattern.*?)```", (CHECKOUT / "docs/site.md").read_text(), re.S)[1]
-    )
-    (tmp_path / "users").touch(0o600)
-    for user in ("t", "other", "kitchen"):
-        subprocess.run(["mosquitto_passwd", "-b", tmp_path / "users", user, "secret"], check=True)
-    broker = new_mosquitto(
-        "allow_anonymous false", f"password_file {tmp_path}/users", f"acl_file {tmp_path}/acl"
-    ).start()
+    broker = new_mosquitto(*with_access_list(tmp_path, "t", "other", "kitchen")).start()
     kitchen, other = (
         subscribe(broker.port, lambda c, u=user: c.username_pw_set(u, "secret")) for user in ("kitchen", "other")
     )
@@ -105,7 +101,9 @@ def test_the_documented_access_list_keeps_each_device_to_its_own_station(
     forged = json.dumps({"id": 1, "command": "end_meal", "meal_id": meal_id})
     other.client.publish("platewatch/t/command", forged, qos=1).wait_for_publish(5)
     assert kitchen.ask("t", id=2, command="measure")["reading"]["meal_id"] == meal_id
-    assert (set(latest_by_station(kitchen)), other.heard) == ({"t", "other"}, [])
+    assert set(latest_by_station(kitchen)) == {"t", "other"}
+    assert {message.topic for message in other.heard} == {"platewatch/other/availability", "platewatch/other/state"}
+    assert "third" in {event["station"] for event in stored(tmp_path, "outbox")}
 
 
 def test_home_assistant_discovery(start_station, camera, mosquitto, subscribe):
@@ -133,3 +131,36 @@ def test_a_recorded_clip_replays_to_the_same_readings(flat_meal, colour_model, t
     again = replay(tmp_path / name, "--model", colour_model)
     assert [r["remaining"] for r in again[29::30]] == approx([r["remaining"] for r in first[29::30]], abs=0.02)
     assert "would be overwritten" in refusal("run", "--source", flat_meal, "--record", tmp_path / name)
+
+
+def faults_on(port):
+    wait_until(lambda: is_listening(port))
+    return json.loads(get(f"http://127.0.0.1:{port}/health")[1])["faults"]
+
+
+def test_denied_station_keeps_its_events_and_is_unhealthy(new_mosquitto, start_station, camera, tmp_path):
+    pytest.importorskip("starlette")
+    broker, port = new_mosquitto(*with_access_list(tmp_path, "table-1")).start(), free_port()
+    camera.frame, url = flat_frame(1), f"mqtt://table-1:secret@127.0.0.1:{broker.port}"
+    start_station(camera.url, url, "--station", "Table-1", "--metrics", port)
+    wait_until(lambda: faults_on(port) == {"Table-1": ["broker_denied"]} and stored(tmp_path))
+    time.sleep(0.5)
+    assert len(stored(tmp_path, "outbox")) == 1
+    (tmp_path / "acl").write_text("user table-1\ntopic platewatch/Table-1/#\n")
+    broker.send_signal(signal.SIGHUP)
+    wait_until(lambda: faults_on(port) == {"Table-1": []} and not stored(tmp_path, "outbox"))
+    assert (tmp_path / "log").read_text().count("denies the topic") == 1
+
+
+def test_device_takes_over_from_a_killed_one_with_its_name(mosquitto, subscribe, start_station, camera, tmp_path):
+    pytest.importorskip("starlette")
+    camera.frame, heard, port = flat_frame(1), subscribe(mosquitto.port), free_port()
+    first = start_station(camera.url, mosquitto.url)
+    meal_id = wait_until(lambda: heard.latest().get("meal_id"))
+    start_station(camera.url, mosquitto.url, "--state-dir", tmp_path / "clone", "--metrics", port)
+    wait_until(lambda: faults_on(port) == {"t": ["name_clash"]} and len(heard.on("event")) == 2)
+    assert {reading["meal_id"] for reading in heard.on("state")} <= {None, meal_id}
+    first.kill()
+    wait_until(lambda: heard.latest()["meal_id"] != meal_id)
+    assert heard.on("availability")[-1] == "online"
+    assert (tmp_path / "log").read_text().count("Another device uses") == 2
