@@ -51,8 +51,7 @@ def _notes(board: Board, reading: Reading) -> list[str]:
     can_be_aimed = reading.reason != "covered" and reading.state is not State.CAMERA_FAULT
     notes = aiming_advice(view) if view and can_be_aimed else []
     notes += [f"Check: {FLAGS.get(flag, flag)}." for flag in reading.flags]
-    if "broker_down" in board.faults:
-        notes.append("The MQTT broker cannot be reached.")
+    notes += board.broker_faults.values()
     return notes
 
 

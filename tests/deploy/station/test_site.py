@@ -142,10 +142,12 @@ def test_denied_station_keeps_its_events_and_is_unhealthy(new_mosquitto, start_s
     pytest.importorskip("starlette")
     broker, port = new_mosquitto(*with_access_list(tmp_path, "table-1")).start(), free_port()
     camera.frame, url = flat_frame(1), f"mqtt://table-1:secret@127.0.0.1:{broker.port}"
-    start_station(camera.url, url, "--station", "Table-1", "--metrics", port)
+    start_station(camera.url, url, "--station", "Table-1", "--dashboard", port)
     wait_until(lambda: faults_on(port) == {"Table-1": ["broker_denied"]} and stored(tmp_path))
     time.sleep(0.5)
     assert len(stored(tmp_path, "outbox")) == 1
+    (shown,) = json.loads(get(f"http://127.0.0.1:{port}/stations")[1])
+    assert any("denies the topic" in note for note in shown["notes"])
     (tmp_path / "acl").write_text("user table-1\ntopic platewatch/Table-1/#\n")
     broker.send_signal(signal.SIGHUP)
     wait_until(lambda: faults_on(port) == {"Table-1": []} and not stored(tmp_path, "outbox"))
