@@ -77,12 +77,12 @@ def fit_layer(plates: Sequence[Plate], start: MassLayer | None = None, pull_plat
     views = [(start.inputs(f), a, p) for p in plates for f, a in zip(p.features, p.areas_cm2, strict=True) if a.size]
     spread = np.concatenate([start.inputs(plate.features[0][::5]) for plate in plates]).var(axis=0).mean()
     pull = np.diag([*np.full(len(start.weights), pull_plates * spread), 1e-6])
-    first = now = np.append(start.weights, start.bias)
+    first = now = np.concatenate([start.weights, [start.bias]])
     for _ in range(ROUNDS):
         slopes, misses, says = [], [], []
         for features, areas_cm2, plate in views:
             grams = areas_cm2 * np.exp(features @ now[:-1] + now[-1])
-            slopes.append(np.append(grams @ features / grams.sum(), 1))
+            slopes.append(np.concatenate([grams @ features / grams.sum(), [1]]))
             misses.append(math.log(plate.grams / grams.sum()))
             says.append(plate.say / len(plate.features) * min(1, OUTLIER_FROM / (abs(misses[-1]) + 1e-9)))
         weighted = np.transpose(slopes) * says
