@@ -81,6 +81,7 @@ def _open_stream(address: str) -> cv2.VideoCapture:
         cv2.CAP_PROP_N_THREADS: 1,  # each further thread of the decoder holds one frame back
     }
     capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, [number for option in options.items() for number in option])
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     # Frames that came while it opened would pass for new ones.
     until_s = time.monotonic() + BACKLOG_READ_WITHIN_S
     while time.monotonic() < until_s and capture.grab():

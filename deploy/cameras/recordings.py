@@ -29,6 +29,7 @@ def _photo_frames(photos: list[Path], fps: float) -> Generator[Frame, None, None
 def _video_frames(path: Path, default_fps: float) -> Generator[Frame, None, None]:
     video = cv2.VideoCapture(str(path.resolve()))  # absolute, so that a colon in the name is not read as a protocol
     try:
+        video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone only notes its turn, which OpenCV 4.11 ignores by default
         fps = video.get(cv2.CAP_PROP_FPS)
         fps = fps if 0 < fps <= 1000 else default_fps
         stated_s = video.get(cv2.CAP_PROP_FRAME_COUNT) / fps
