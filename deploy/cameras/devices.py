@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 import cv2
 
+from platewatch.deploy.cameras.addresses import parse_address
 from platewatch.deploy.errors import UserError
 
 WIDTH_PX, HEIGHT_PX, CSI_FPS = 1280, 720, 30
@@ -19,7 +19,7 @@ STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 @dataclass(frozen=True)
 class Device:
-    name: str  # safe to show: a URL's login, path and query, any of which may hold a password, are left out
+    name: str  # safe to show
     advice: str
     open: Callable[[], cv2.VideoCapture]
 
@@ -31,25 +31,22 @@ def device_named(source: str) -> Device | None:
         return Device(f"camera {source}", advice, lambda: _open_usb(source))
     if "://" not in source:
         return None
-    try:
-        url = urlsplit(source)
-        name = f"{url.scheme}://{url.hostname}" + (f":{url.port}" if url.port else "")
-    except ValueError:
-        raise UserError("The source is not a valid URL. Write it as rtsp://HOST:PORT/PATH.") from None
-    if url.scheme == "csi" and url.netloc.isdecimal():
+    address = parse_address(source)
+    if address.scheme == "csi" and address.url.removeprefix("csi://").rstrip("/").isdecimal():
         if not has_gstreamer():
             raise UserError(
                 "A CSI camera needs OpenCV with GStreamer, which the PyPI wheels lack. On a Jetson, uninstall "
                 "opencv-python and opencv-python-headless so that the system's OpenCV is used."
             )
         advice = "Check the ribbon cable, then run `sudo systemctl restart nvargus-daemon`."
-        return Device(name, advice, lambda: cv2.VideoCapture(csi_pipeline(int(url.netloc)), cv2.CAP_GSTREAMER))
-    if url.scheme not in STREAM_SCHEMES or not url.hostname:
+        return Device(
+            address.name, advice, lambda: cv2.VideoCapture(csi_pipeline(int(address.host)), cv2.CAP_GSTREAMER)
+        )
+    if address.scheme not in STREAM_SCHEMES or not address.host:
         raise UserError(
             f"The source URL is not a camera's. Use csi://NUMBER, or a host with {', '.join(STREAM_SCHEMES)}."
         )
-    address = url.scheme + source[len(url.scheme) :]  # FFmpeg knows schemes in lower case only
-    return Device(name, "Check its address, path and login.", lambda: _open_stream(address))
+    return Device(address.name, "Check its address, path and login.", lambda: _open_stream(address.url))
 
 
 def has_gstreamer() -> bool:

@@ -10,14 +10,16 @@ import cv2
 from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo
+from platewatch.deploy.passwords import HIDDEN, may_hold_password
 
 
 def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:
     if not path.exists():
+        shown = HIDDEN if may_hold_password(str(path)) else path
         raise UserError(
-            f"The source {path} does not exist. Name a video, a folder of frames, a camera number, csi://0 or rtsp://..."
+            f"The source {shown} does not exist. Name a video, a folder of frames, a camera number, csi://0 or rtsp://..."
         )
-    if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file():
+    if path.suffix.lower() in PHOTO_SUFFIXES - {".gif"} and path.is_file():  # a GIF may be a film
         raise UserError(f"The source {path} is a single photo. Use `platewatch segment`, or name a folder of frames.")
     return _photo_frames(list_photos(path), fps) if path.is_dir() else _video_frames(path, fps)
 

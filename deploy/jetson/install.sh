@@ -16,6 +16,9 @@ fail() {
 }
 
 while (($#)); do
+    [[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
+    # Only an option's name is ever repeated: anything else may be a URL with its password.
+    [[ $1 =~ ^--?[a-z-]+$ ]] || fail "A value has no option before it. Put quotes around a URL. $usage"
     (($# >= 2)) || fail "$1 needs a value. $usage"
     case $1 in
     --source) source=$2 ;;

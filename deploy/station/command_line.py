@@ -1,18 +1,21 @@
 """What every command shares: options, logging, and errors without a traceback."""
 
+import io
 import logging
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.passwords import without_passwords
 from platewatch.deploy.progress import console
 
 MIN_SIDE_PX, MAX_SIDE_PX = 64, 8192
+UsageError: Any = typer.BadParameter.__base__  # Typer does not export it, and its module differs between versions
 
 MODEL_OPTION = typer.Option(help="A model file.", show_default="the starter model")
 ModelOption = Annotated[Path, MODEL_OPTION]
@@ -53,8 +56,15 @@ def run_app(app: typer.Typer) -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app()
+        sys.exit(app(standalone_mode=False))  # on its own, Typer would repeat a misplaced URL with its password
+    except UsageError as error:
+        error.show(usage := io.StringIO())
+        message, status = usage.getvalue().rstrip(), error.exit_code
+    except typer.Abort:
+        message, status = "Aborted.", 1
     except UserError as error:
-        sys.exit(f"Error: {error}")
+        message, status = f"Error: {error}", 1
     except OSError as error:
-        sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        message, status = f"Error: {error.filename or 'A file'} cannot be used: {error.strerror or error}.", 1
+    print(without_passwords(message, sys.argv[1:]), file=sys.stderr)
+    sys.exit(status)

@@ -1,14 +1,18 @@
+import struct
 import threading
 import time
 from contextlib import closing
 from itertools import islice
+from urllib.parse import unquote, urlsplit
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from pytest import approx
 
 from platewatch.deploy.cameras import devices, live
+from platewatch.deploy.cameras.addresses import parse_address
 from platewatch.deploy.cameras.devices import Device, device_named
 from platewatch.deploy.cameras.sources import open_source
 from platewatch.deploy.errors import UserError
@@ -24,6 +28,12 @@ def read_all(source, fps=10, realtime=None):
 def test_video_gives_every_frame_on_its_own_clock(tmp_path):
     frames = read_all(write_video(tmp_path / "a: b.avi", [flat_frame(1)] * 30, fps=25))
     assert [(frame.index, frame.time_s) for frame in frames] == [(i, approx(i / 25)) for i in range(30)]
+
+
+def test_animated_gif_plays_as_a_video(tmp_path):
+    first, *rest = (Image.new("RGB", (64, 48), colour) for colour in ("red", "green", "blue"))
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=100)
+    assert len(read_all(tmp_path / "a.gif")) == 3
 
 
 def test_folder_is_played_in_counting_order_without_stray_files(tmp_path):
@@ -104,3 +114,48 @@ def test_read_that_never_returns_is_abandoned_for_a_new_one(monkeypatch):
     release.set()
     assert ("stalled" in [frame.fault for frame in frames], frames[-1].image is not None) == (True, True)
     assert captures[1].is_released
+
+
+def test_phone_video_plays_upright(tmp_path, monkeypatch):
+    image = np.zeros((48, 64, 3), np.uint8)
+    image[:24, :32] = 255
+    writer = cv2.VideoWriter(str(path := tmp_path / "phone.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (64, 48))
+    writer.write(image)
+    writer.release()
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">5i", content, content.rindex(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0)  # a quarter turn
+    path.write_bytes(content)
+
+    def as_in_opencv_4_11(*arguments, real=cv2.VideoCapture):
+        (capture := real(*arguments)).set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        return capture
+
+    monkeypatch.setattr(cv2, "VideoCapture", as_in_opencv_4_11)
+    assert np.abs(read_all(path)[0].image.astype(int) - np.rot90(image, -1)).mean() < 5
+
+
+@pytest.mark.parametrize("password", ["p@ssword#1", "1234#abc", "a[b]c", "two words", "a:b", "grüße", "a%2Fb"])
+def test_password_as_typed_is_sent_whole_and_never_shown(password):
+    address = parse_address(f" RTSP://admin:{password}@10.0.0.5:554/live?channel=1")
+    url = urlsplit(address.url)
+    assert address.name == "rtsp://10.0.0.5:554"
+    assert (url.hostname, unquote(url.password), url.query) == ("10.0.0.5", unquote(password), "channel=1")
+
+
+@pytest.mark.parametrize("password", ["1234/abc", "12?ab", "p@ss/word", "ab/cd"])
+def test_password_that_reads_as_a_host_is_refused(password):
+    with pytest.raises(UserError, match="%2F"):
+        parse_address(f"rtsp://admin:{password}@10.0.0.5/live")
+
+
+def test_password_in_the_path_is_sent_as_it_is():
+    address = parse_address(url := "rtsp://10.0.0.5:554/user=admin&password=p@ss")
+    assert (address.url, address.name) == (url, "rtsp://...")
+
+
+@pytest.mark.parametrize("start", ["rtsp:/", "rtsp:", "rtsp//", "rtsp;//", ""])
+@pytest.mark.parametrize("rest", ["admin:hunter2@10.0.0.5/live", "10.0.0.5/user=admin&password=hunter2"])
+def test_mistyped_url_is_not_repeated(start, rest):
+    with pytest.raises(UserError, match="does not exist") as refusal:
+        read_all(start + rest)
+    assert "hunter2" not in str(refusal.value)

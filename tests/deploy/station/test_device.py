@@ -110,3 +110,13 @@ def test_doctor_names_every_fault_at_once(tmp_path, monkeypatch):
         {"camera", "engine", "broker"},
     )
     assert ("15W" in found["power mode"]["text"], "`video` group" in found["camera"]["text"]) == (True, True)
+
+
+def test_installer_never_repeats_a_url(install, tmp_path):
+    url = "rtsp://admin:hunter2@127.0.0.1/1"
+    for flags in ([url], [url, "x"], [f"--camera={url}"], ["--station", "--source", url]):
+        result = install(*flags)
+        assert result.returncode == 1
+        assert "hunter2" not in result.stdout + result.stderr
+    assert install(f"--source={url}").returncode == 0
+    assert load_settings({}, tmp_path / "etc" / "platewatch" / "station.toml").source == url
