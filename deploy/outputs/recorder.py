@@ -45,6 +45,7 @@ class Recorder:
         self._waiting: queue.Queue[tuple[Bgr, int] | None] = queue.Queue(MAX_WAITING)
         self._thread = threading.Thread(target=self._write, name="recorder", daemon=True)
         self._thread.start()
+        log.warning("Recording: pictures from the camera are stored in %s, for up to %g s.", path.resolve(), limit_s)
 
     def add(self, reading: Reading, frame: Frame) -> None:
         if frame.image is None or self._due > self._limit_s * FPS:

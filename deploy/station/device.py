@@ -66,7 +66,7 @@ def _serve_web(settings: Settings, boards: Sequence[Board], parts: ExitStack) ->
             require_extra("dashboard", *WEB_LIBRARIES)
             from platewatch.deploy.dashboard.server import serving  # noqa: PLC0415  (an extra)
 
-            password = secret_from(settings.dashboard_password, settings.dashboard_password_file) or None
+            password = secret_from(settings.dashboard_password, settings.dashboard_password_file)
             url = parts.enter_context(serving(place, password, boards, has_pages))
             log.info("%s", f"Dashboard: {url}" if has_pages else f"Metrics: {url}metrics")
 

@@ -28,7 +28,9 @@ def run(
     ] = None,
     station: Annotated[str | None, Option(help="The name in topics.", show_default="host name, replay or demo")] = None,
     state_dir: Annotated[Path | None, Option(help="The folder of the meal journal.")] = None,
-    jsonl: Annotated[str | None, Option(help="Write one reading per frame to this file; - is standard output.")] = None,
+    jsonl: Annotated[
+        str | None, Option(help="Write one reading per frame to this file, to - (stdout), or off.")
+    ] = None,
     realtime: Annotated[
         bool | None, Option(help="Play a recording at its own speed.", show_default="demo only")
     ] = None,
@@ -50,7 +52,9 @@ def run(
     dashboard_password_file: Annotated[Path | None, Option(help="Or set PLATEWATCH_DASHBOARD_PASSWORD.")] = None,
     metrics: Annotated[str | None, Option(help="Serve only /metrics and /health, on PORT or HOST:PORT.")] = None,
     home_assistant: Annotated[bool | None, Option("--home-assistant", help="Announce each station to it.")] = None,
-    record: Annotated[Path | None, Option(help="Save what the camera sees: a new .mp4 file, or a folder.")] = None,
+    record: Annotated[
+        str | None, Option(help="Save what the camera sees: a new .mp4 file, or a folder; or off.")
+    ] = None,
     mqtt_username: str | None = None,
     mqtt_password_file: Annotated[Path | None, Option(help="Or set PLATEWATCH_MQTT_PASSWORD.")] = None,
     mqtt_ca: Annotated[Path | None, Option(help="The broker's CA.", show_default="the system's trust store")] = None,

@@ -1,6 +1,7 @@
 """A station's settings. Flags come before the environment (PLATEWATCH_NAME), and that before the TOML file."""
 
 import difflib
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -31,6 +32,8 @@ else:
 
 MAX_STATION_LENGTH, MAX_STATIONS = 64, 256
 MAX_CONFIG_BYTES = 1 << 20
+OFF_WORDS = {"off", "no", "none", "null", "false", "disable", "disabled", "0", ""}
+ON_WORDS = {"on", "yes", "true", "enable", "enabled", "1"}
 
 
 def _fit_for_a_topic(name: str) -> str:
@@ -39,8 +42,30 @@ def _fit_for_a_topic(name: str) -> str:
     return name
 
 
+def _not_a_url(value: object) -> object:
+    """Taken for a path, a camera's URL would put its password in messages and in a folder's name."""
+    if re.match(r"\s*(rtsp|http|mqtt)s?:/", str(value), re.I):
+        raise ValueError("name a file or folder, not a URL")
+    return value
+
+
+def _path_or_off(value: object) -> object:
+    """Taken for a name, `off` would switch on what it was meant to switch off."""
+    word = str(value).strip().casefold()
+    if word in ON_WORDS:
+        raise ValueError("name a file or folder, or write off")
+    return None if word in OFF_WORDS else _not_a_url(value)
+
+
+def _never_off(value: object) -> object:
+    if value is not None and str(value).strip().casefold() in OFF_WORDS | ON_WORDS:
+        raise ValueError("name a folder; the journal cannot be switched on or off")
+    return value
+
+
 AnyCase = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, BeforeValidator(_not_a_url), AfterValidator(Path.expanduser)]
+PathOrOff = Annotated[UserPath | None, BeforeValidator(_path_or_off)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
@@ -81,25 +106,25 @@ class Settings(BaseSettings):
     every_frame: bool = False
     station: StationName | None = None
     stations: dict[StationName, dict[str, Any]] = Field({}, repr=False, max_length=MAX_STATIONS)
-    state_dir: UserPath | None = None
-    jsonl: str | None = None
+    state_dir: Annotated[UserPath | None, BeforeValidator(_never_off)] = None
+    jsonl: Annotated[str | None, BeforeValidator(_path_or_off)] = None
     mqtt: SecretStr | None = None
     mqtt_username: Text | None = None
     mqtt_password: SecretStr | None = None
     mqtt_password_file: UserPath | None = None
-    mqtt_ca: UserPath | None = None
-    mqtt_cert: UserPath | None = None
-    mqtt_key: UserPath | None = None
+    mqtt_ca: PathOrOff = None
+    mqtt_cert: PathOrOff = None
+    mqtt_key: PathOrOff = None
     min_bite: float = Field(MealRules.min_bite, gt=0, le=0.05)
     plate_gone_s: float = Field(MealRules.plate_gone_s, ge=1, le=3600)
     max_meal_s: float = Field(MealRules.max_meal_s, ge=10, le=24 * 3600)
     trigger: Annotated[Trigger, AnyCase] = Trigger.CONTINUOUS
     pieces: bool = False
     basis: Annotated[BasisChoice, AnyCase] = BasisChoice.AUTO
-    calibration: UserPath | None = None
+    calibration: PathOrOff = None
     region: Region = (0, 0, 100, 100)
-    mask: UserPath | None = None
-    record: UserPath | None = None
+    mask: PathOrOff = None
+    record: PathOrOff = None
     record_s: float = Field(3600, gt=0, le=24 * 3600)
     dashboard: Text | None = None
     dashboard_password: SecretStr | None = None
@@ -139,8 +164,11 @@ def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Setti
         given["stations"] = {name: {"source": source} for name, _, source in (text.partition("=") for text in cameras)}
         if len(given["stations"]) < len(cameras) or not all(own["source"] for own in given["stations"].values()):
             raise UserError("Write each --camera as NAME=SOURCE, with a name of its own.")
+    # Other empty variables count as not set. This one would open the page, as after a failed $(cat FILE).
+    blank = {"dashboard_password": ""} if os.environ.get("PLATEWATCH_DASHBOARD_PASSWORD") == "" else {}
+    written = _read_config(config) if config else {}
     try:
-        return _validated({**(_read_config(config) if config else {}), **EnvSettingsSource(Settings)(), **given})
+        return _validated({**blank, **written, **EnvSettingsSource(Settings)(), **given})
     except SettingsError:
         raise UserError("PLATEWATCH_STATIONS is not JSON. List stations in a settings file instead.") from None
 
@@ -158,10 +186,21 @@ def _validated(values: Mapping[str, Any], whose: str = "") -> Settings:
 
 
 def secret_from(value: SecretStr | None, path: Path | None) -> str | None:
-    if path is None:
-        return value.get_secret_value() if value else None
+    """None only if neither is set: a blank one is a slip, and must not pass for a wish to have no login."""
+    if path is not None:
+        secret, origin = _read_password(path), f"The password file {path}"
+    elif value is not None:
+        secret, origin = value.get_secret_value(), "A password in the settings or the environment"
+    else:
+        return None
+    if not any(character.isprintable() and not character.isspace() for character in secret):
+        raise UserError(f"{origin} is empty. Put the password in it, or leave the setting out.")
+    return secret
+
+
+def _read_password(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        return path.read_text(encoding="utf-8-sig").strip("\r\n")
     except (OSError, UnicodeDecodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise UserError(f"The password file {path} cannot be read: {cause}.") from None

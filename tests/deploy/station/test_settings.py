@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import SecretStr
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.station.broker_settings import broker_address
-from platewatch.deploy.station.settings import load_settings
+from platewatch.deploy.station.settings import load_settings, secret_from
 
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
@@ -73,3 +76,46 @@ def test_any_url_gives_an_address_or_an_error_without_the_password(scheme, rest)
     except UserError as error:
         shown = str(error)
     assert "hunter2" not in shown
+
+
+@pytest.mark.parametrize("key", ["record", "jsonl", "calibration", "mask", "mqtt_ca", "mqtt_cert", "mqtt_key"])
+def test_off_is_not_a_path(tmp_path, monkeypatch, key):
+    monkeypatch.setenv(f"PLATEWATCH_{key.upper()}", "somewhere")
+    for word in ("off", " OFF", "none", "false", "no", "", False, Path("off")):
+        assert getattr(load_settings({key: word}), key) is None
+    with pytest.raises(UserError, match="name a file or folder"):
+        load_settings({key: "on"})
+
+
+def test_one_station_can_switch_a_shared_setting_off():
+    settings = load_settings({"mask": "fork.png", "stations": {"a": {"mask": "off"}, "b": {}}})
+    assert [station.mask for station in settings.of_each_station()] == [None, Path("fork.png")]
+
+
+def test_journal_is_not_kept_in_a_folder_named_off():
+    with pytest.raises(UserError, match="cannot be switched"):
+        load_settings({"state_dir": "off"})
+
+
+@pytest.mark.parametrize("content", ["", "\n", " \t\r\n", "\ufeff", "\u00a0\u200b"])
+def test_blank_password_is_refused(tmp_path, content):
+    (tmp_path / "password").write_text(content)
+    with pytest.raises(UserError, match="is empty"):
+        secret_from(SecretStr("hunter2"), tmp_path / "password")
+    with pytest.raises(UserError, match="is empty"):
+        secret_from(SecretStr(content), None)
+    with pytest.raises(UserError, match="is empty"):
+        broker_address(load_settings({"mqtt": "mqtt://a@localhost", "mqtt_password_file": tmp_path / "password"}))
+
+
+def test_empty_dashboard_password_in_the_environment_is_refused(monkeypatch):
+    monkeypatch.setenv("PLATEWATCH_DASHBOARD_PASSWORD", "")
+    with pytest.raises(UserError, match="is empty"):
+        secret_from(load_settings({}).dashboard_password, None)
+
+
+@pytest.mark.parametrize("key", ["record", "jsonl", "state_dir", "model", "mask"])
+def test_url_is_not_a_path(key):
+    with pytest.raises(UserError, match="not a URL") as refusal:
+        load_settings({key: "rtsp://admin:hunter2@127.0.0.1/live"})
+    assert "hunter2" not in str(refusal.value)
