@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import zip_longest
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.names import name_key
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_TITLE_LINES = 30
@@ -19,6 +20,7 @@ class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by column; empty for an optional column that the file lacks
     headings: Mapping[str, str]  # as written, which may name a unit
+    others: Sequence[tuple[str, str]] = ()  # the heading and cell of each column that was not asked for
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -45,7 +47,9 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Seque
                 header = _split([line], separator)[0][1]
                 places = _places(header, columns)
                 if all(column in places for column in required):
-                    return _rows(path, header, places, start, _split(lines[start + 1 :], separator))
+                    return _rows(
+                        path, header, _only_places(path, header, places), start, _split(lines[start + 1 :], separator)
+                    )
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file ({error}). Export it again.") from None
     raise UserError(f"{path} needs a header row with the columns {' and '.join(f'`{name}`' for name in required)}.")
@@ -56,15 +60,38 @@ def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
     return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
 
 
-def _places(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    words = ["".join(c if c.isalnum() else " " for c in heading.casefold()).split() for heading in header]
-    places: dict[str, int] = {}
+def words_of(text: str) -> list[str]:
+    return "".join(c if c.isalnum() else " " for c in name_key(text)).split()
+
+
+def _places(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+    """For each column, the headings that fit it best."""
+    words = list(map(words_of, header))
+    places: dict[str, list[int]] = {}
     for word_count in (None, 1):  # whole headings first, then their first words
         for column, others in columns.items():
-            for name, (index, heading) in product((column, *others), enumerate(words)):
-                if heading[:word_count] in ([name], [f"{name}s"]) and index not in places.values():
-                    places.setdefault(column, index)
+            for name in (column, *others):
+                taken = {index for indices in places.values() for index in indices}
+                forms = (name.split(), f"{name}s".split())
+                if fitting := [
+                    i for i, heading in enumerate(words) if heading[:word_count] in forms and i not in taken
+                ]:
+                    places.setdefault(column, fitting)
     return places
+
+
+def _only_places(path: Path, header: Sequence[str], places: Mapping[str, Sequence[int]]) -> dict[str, int]:
+    for column, indices in places.items():
+        if len(indices) > 1:
+            raise ambiguous_columns(path, column, [header[index] for index in indices])
+    return {column: indices[0] for column, indices in places.items()}
+
+
+def ambiguous_columns(path: Path, column: str, headings: Sequence[str]) -> UserError:
+    listed = ", ".join(f"`{heading}`" for heading in headings)
+    return UserError(
+        f"{path} has several columns that could be `{column}`: {listed}. Keep one, and name it `{column}`."
+    )
 
 
 def _rows(
@@ -78,5 +105,6 @@ def _rows(
             raise UserError(f"{place} has more cells than the header. Put quotes around a cell that holds a comma.")
         wanted = {column: cells[index] if index < len(cells) else "" for column, index in places.items()}
         if any(wanted.values()) and wanted != headings:
-            rows.append(Row(place, wanted, headings))
+            every = enumerate(zip_longest(header, cells[: len(header)], fillvalue=""))
+            rows.append(Row(place, wanted, headings, [pair for index, pair in every if index not in places.values()]))
     return rows

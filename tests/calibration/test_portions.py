@@ -87,3 +87,50 @@ def test_a_kitchens_own_weights_reach_the_model(tmp_path):
     before, after = (Viewer(Segmenter(model)).view(photos[0]) for model in (STARTER_MODEL, tmp_path / "own.onnx"))
     assert np.array_equal(before.labels, after.labels)
     assert after.grams_per_cm2[after.food].mean() > 1.2 * before.grams_per_cm2[before.food].mean()
+
+
+def weighed(folder, lines):
+    (folder / "a.jpg").touch()
+    (folder / "w.csv").write_text(lines.replace("|", "\n"))
+    return read_weights(folder / "w.csv", folder)[folder / "a.jpg"].grams
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "image,item,weight|a,rice,200|a,dim sum,118|a,Total,318",
+        "image,weight,note|a,200,|a,118,|a,318,TOTAL:",
+        "image,food,weight|a,Total weight (g),318|a,rice,200|a,fish,118|,Grand total,318",
+        "image,food,weight|a,rice,100|a,fish,100|a,Sub-total,200|a,pear,118|a,Meal total,318",
+        "image,food,weight|a,rice,200|a,fish,118|a Total,,318",
+        "image,food,weight|a,Total,318",
+        "image,food,weight|a,rice,218|a,Total yoghurt,100",
+        "image,food,weight|a,rice,159|a,fish,100|a,pear,59",
+        "image,weight|a,159|a,159",
+        "image,net weight,protein (g)|a,318,20",
+        "image,weight without plate|a,318",
+        "image,weight,unit|a,0.2,kg|a,118,g",
+    ],
+)
+def test_a_dish_is_counted_once(tmp_path, lines):
+    assert weighed(tmp_path, lines) == approx(318)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("image,weight with plate,weight of plate,net weight|a,689,371,318", "several columns"),
+        ("image,weight before,weight after|a,318,20", "several columns"),
+        ("image,weight,tare|a,689,371", "several columns"),
+        ("image,grams,plate (g)|a,689,371", "several columns"),
+        ("image,weight incl. plate|a,689", "count the plate"),
+        ("image,food,weight|a,rice,318|a,empty plate,371", "is not food"),
+        ("image,food,weight|a,rice,200|a,Total,318", "other rows make 200 g"),
+        ("image,weight|a,200|a,118|a,318", "line 4 weighs as much"),
+        ("image,food,weight|a,rice,200|a,fish,118|a,Total lunch,318", "line 4 weighs as much"),
+        ("image,weight,unit|a,3,cups", "not a unit"),
+    ],
+)
+def test_an_ambiguous_sheet_is_refused(tmp_path, lines, cause):
+    with pytest.raises(UserError, match=cause):
+        weighed(tmp_path, lines)

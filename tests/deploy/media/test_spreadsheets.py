@@ -26,6 +26,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, rows, separator, 
     ("content", "cause"),
     [
         (b"a,b\n", "header row"),
+        (b"image,tag 1,tag 2\n", "several columns"),
+        (b"image,tag,Tag\n", "several columns"),
         ("image,tag\n\u00e9,b".encode("utf-16"), "UTF-8"),
         (b"image,tag\na,1,5", "line 2 has more"),
     ],
