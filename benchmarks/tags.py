@@ -12,7 +12,7 @@ import numpy as np
 
 from platewatch.training.datasets.check import read_labelled_set
 from platewatch.training.datasets.class_list import SOME_FOOD, food_table
-from platewatch.training.datasets.folder import read_mask, start_labelled_set
+from platewatch.training.datasets.folder import NewSet, read_mask
 from platewatch.training.datasets.split import split_by_meal
 from platewatch.training.labelling.cam.inference import Method
 from platewatch.training.labelling.cam.labeller import THRESHOLD, CamLabeller, as_mask, in_cells
@@ -74,8 +74,9 @@ def segmenters(labelled):
     """The classifier too sees the training photos only."""
     trained, held_out = split_by_meal(labelled, 0.25)
     for name, examples in (("true", trained), ("held-out", held_out)):
-        start_labelled_set(OUT / name, labelled.classes)
+        NewSet(OUT / name, UNIMIB, labelled.classes).write_classes()
         for part, paths in (("images", [e.photo for e in examples]), ("masks", [e.mask for e in examples])):
+            (OUT / name / part).mkdir(exist_ok=True)
             for path in paths:
                 shutil.copyfile(path, OUT / name / part / path.name)
     rows = [f"{e.photo.name},{labelled.classes[n].name}" for e in trained for n in tags_of(e, labelled.classes)]

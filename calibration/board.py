@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from platewatch.deploy.arrays import Array, Bgr, Size
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.perception.camera_file import CameraCalibration, undistorted
 
 SQUARES, SQUARE_MM, MARKER_SHARE = (8, 6), 30.0, 0.75
@@ -32,7 +33,8 @@ def write_board(path: Path) -> None:
     page.paste(Image.fromarray(charuco().generateImage(size)), (left, top))
     words = f"Print at 100%: a square is {SQUARE_MM:g} mm. x runs right and y down, from the top left corner."
     ImageDraw.Draw(page).text((left, top + size[1] + 5 * PX_PER_MM), words, font_size=3.5 * PX_PER_MM)
-    page.convert("1", dither=Image.Dither.NONE).save(path, dpi=(25.4 * PX_PER_MM,) * 2)
+    with OutputFolder(path.parent, "board").writing(path) as partial:
+        page.convert("1", dither=Image.Dither.NONE).save(partial, dpi=(25.4 * PX_PER_MM,) * 2)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from platewatch.deploy.arrays import Array, Bgr, Mask, size_of
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo, write_photo
 from platewatch.deploy.media.pictures import fit_within
-from platewatch.deploy.perception.camera_file import CameraCalibration, read_calibration
+from platewatch.deploy.output_folder import OutputFolder
+from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.landmarks import find_landmarks
 from platewatch.deploy.perception.masks import grown
 from platewatch.deploy.perception.viewer import Viewer
@@ -34,6 +35,7 @@ def photos_from(sources: Sequence[str], count: int) -> Iterator[tuple[str, Bgr]]
 
 
 def by_board(sources: Sequence[str], square_mm: float, out: Path) -> CameraCalibration:
+    _folder_with_room(out)
     views, first = [], None
     for name, photo in with_progress(photos_from(sources, MAX_VIEWS), "Finding the board"):
         first = photo if first is None else first
@@ -62,6 +64,7 @@ def by_plate(
 ) -> CameraCalibration:
     if len(sources) > 1:
         raise UserError("--plate-mm takes one photo, or a camera.")
+    _folder_with_room(out)
     photo = next(photos_from(sources, 1))[1]
     view = viewer.view(photo)
     rim = find_rim(photo, view)
@@ -69,15 +72,25 @@ def by_plate(
     return _finished(calibrate_from_plate(photo, rim, plate_mm, field_of_view_deg), photo, movable, rim, out)
 
 
+def _picture_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.check.jpg")
+
+
+def _folder_with_room(out: Path) -> OutputFolder:
+    folder = OutputFolder(out.parent, "calibrate camera")
+    folder.require_room([out, _picture_path(out)])
+    return folder
+
+
 def _finished(
     calibration: CameraCalibration, photo: Bgr, movable: Mask, found_px: Array, out: Path
 ) -> CameraCalibration:
-    if out.exists():
-        read_calibration(out)  # so that no other kind of file is overwritten
+    folder, picture = _folder_with_room(out), _picture_path(out)
     calibration.landmarks = find_landmarks(photo, movable)
-    calibration.write(out)
-    picture = out.with_name(f"{out.stem}.check.jpg")
-    write_photo(picture, _picture(calibration, photo, found_px))
+    with folder.writing(out) as partial:
+        calibration.write(partial)
+    with folder.writing(picture) as partial:
+        write_photo(partial, _picture(calibration, photo, found_px))
     console.print(
         f"Wrote {out}: {calibration.error_px} px off. "
         f"In {picture} the grid should lie flat on the table, with squares of {GRID_MM} mm."

@@ -46,9 +46,9 @@ class Agreement:
 
 def calibrate_file(model: Path, frames: Sequence[Bgr], out: Path) -> dict[Backend, Agreement]:
     source = read_model(model)
-    require_room_for(source, out)
+    require_room_for(source, out, "calibrate int8")
     calibrated, agreements = calibrate(source, frames)
-    write_calibrated(calibrated, out)
+    write_calibrated(calibrated, out, "calibrate int8")
     return agreements
 
 

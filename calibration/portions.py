@@ -26,6 +26,7 @@ from platewatch.deploy.inference.mass import GramsInterval
 from platewatch.deploy.inference.model_file import read_model
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.media.pictures import fit_within
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.landmarks import MoveDetector
 from platewatch.deploy.perception.outlines import find_outlines
@@ -34,6 +35,7 @@ from platewatch.deploy.progress import console, with_progress
 
 Scale = Callable[[Bgr], Array]  # from a photo to a map of the table's cm² under each cell
 
+MAKER = "calibrate portions"
 MIN_PLATES = 10
 USUAL_GRAMS_PER_CM2 = 1.3
 
@@ -77,7 +79,9 @@ def scale_by_plate(viewer: Viewer, plate_mm: float) -> Scale:
 def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Scale | None, out: Path) -> Result:
     """With no scale the camera is taken to be fixed. That tells foods apart, but not how many grams lie on a cm²."""
     model = read_model(model_path)
-    require_room_for(model, out)
+    require_room_for(model, out, MAKER)
+    plot = out.with_name(f"{out.stem}.portions.png")
+    OutputFolder(out.parent, MAKER).require_room([plot])
     reader = PlateReader(model)
     start = stored_layer(model)
     plates = []
@@ -96,9 +100,8 @@ def calibrate_portions(model_path: Path, images: Path, weights: Path, scale: Sca
     grams = np.array([plate.grams for plate in plates])
     estimates, by_area = cross_validated(plates, partial(fit_layer, start=start))
     interval = interval_from(grams, estimates) if scale else model.info.grams_interval
-    write_calibrated(with_mass(model, fit_layer(plates, start), interval), out)
+    write_calibrated(with_mass(model, fit_layer(plates, start), interval), out, MAKER)
     before = relative_error(grams, np.array([plate.estimate(start) for plate in plates])) if start else None
-    plot = out.with_name(f"{out.stem}.portions.png")
     _plot(plot, grams, estimates, by_area)
     return Result(len(plates), relative_error(grams, estimates), before, relative_error(grams, by_area), interval, plot)
 
@@ -120,4 +123,5 @@ def _plot(path: Path, grams: Array, estimates: Array, by_area: Array) -> None:
     axes.scatter(grams, estimates, color="#0072b2", label=f"fitted: {relative_error(grams, estimates):.0%} off")
     axes.set(xlabel="weighed, g", ylabel="estimated without that meal, g", xlim=(0, most), ylim=(0, most))
     axes.legend()
-    figure.savefig(path)
+    with OutputFolder(path.parent, MAKER).writing(path) as unfinished:
+        figure.savefig(unfinished)

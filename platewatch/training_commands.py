@@ -128,8 +128,9 @@ def evaluate(
     require_extra("train", *SCORING_LIBRARIES)
     from platewatch.deploy.progress import console
     from platewatch.training.scoring.evaluation import evaluate_model
-    from platewatch.training.scoring.report import print_scores, write_report
+    from platewatch.training.scoring.report import print_scores, require_room_for_report, write_report
 
+    require_room_for_report(out)
     path = STARTER_MODEL if model == Path("starter") else model
     evaluation = evaluate_model(path, data, renaming=rename, skips_problems=skip_problems, scores_contours=contours)
     report = write_report(evaluation, out)

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from platewatch.deploy.files import replacing
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.training.curves import Point
 
 
@@ -24,7 +24,7 @@ class Checkpoint:
             for name, value in state.items():
                 (tensors if torch.is_tensor(value) else plain)[f"{number}/{name}"] = value
         notes = {"run": self.run_key, "curve": json.dumps(curve), "optimiser": json.dumps(plain)}
-        with replacing(self.path) as partial:
+        with OutputFolder(self.path.parent, "train").writing(self.path) as partial:
             save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial, notes)
 
     def restore(self, network: nn.Module, optimiser: torch.optim.Optimizer) -> list[Point]:

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from platewatch.deploy.output_folder import OutputFolder
+
+TABLE_FILE, PLOT_FILE = "curves.csv", "curves.png"
+
 
 class Point(NamedTuple):
     step: int
@@ -15,7 +19,8 @@ class Point(NamedTuple):
 
 
 def write_curves(folder: Path, curve: Sequence[Point]) -> None:
-    with (folder / "curves.csv").open("w", newline="") as file:
+    out = OutputFolder(folder, "train")
+    with out.writing(folder / TABLE_FILE) as partial, partial.open("w", newline="") as file:
         csv.writer(file).writerows([Point._fields, *curve])
     scored = [(point.step, point.held_out_mean_iou) for point in curve if point.held_out_mean_iou is not None]
     lines = {"training loss": [point[:2] for point in curve]} | ({"held-out mean IoU": scored} if scored else {})
@@ -24,4 +29,5 @@ def write_curves(folder: Path, curve: Sequence[Point]) -> None:
         axes.plot(*zip(*points, strict=True), marker=".")
         axes.set(title=title, xlabel="step")
         axes.grid(alpha=0.3)
-    figure.savefig(folder / "curves.png")
+    with out.writing(folder / PLOT_FILE) as partial:
+        figure.savefig(partial)

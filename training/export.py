@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from platewatch.deploy.arrays import Bgr, size_of
 from platewatch.deploy.errors import UserError
-from platewatch.deploy.files import replacing
 from platewatch.deploy.inference.model_file import (
     CLASSES_OUTPUT,
     CONFIDENCE_OUTPUT,
@@ -24,6 +23,7 @@ from platewatch.deploy.inference.model_file import (
     ModelInfo,
 )
 from platewatch.deploy.inference.onnx_runtime import OnnxRuntimeRunner
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.training.models.network import Network
 
 OPSET = 18
@@ -44,17 +44,19 @@ class WithOutputs(nn.Module):
         return tuple(output.to(torch.uint8) for output in outputs)
 
 
-def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+def export_network(network: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr], maker: str = "train") -> float:
     """Write the model file, with the trainable weights beside it. Returns the agreement with PyTorch on `photos`."""
     network = copy.deepcopy(network).cpu().float().eval().to(memory_format=torch.contiguous_format)
-    agreement = write_model(network.for_export(), network, info, path, photos)
-    with replacing(path.with_suffix(".safetensors")) as partial:
+    agreement = write_model(network.for_export(), network, info, path, photos, maker)
+    with OutputFolder(path.parent, maker).writing(path.with_suffix(".safetensors")) as partial:
         save_file({k: v.half() if v.ndim > 1 else v for k, v in network.state_dict().items()}, partial)
         partial.chmod(path.stat().st_mode)  # safetensors writes for its owner only
     return agreement
 
 
-def write_model(network: Network, reference: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr]) -> float:
+def write_model(
+    network: Network, reference: Network, info: ModelInfo, path: Path, photos: Sequence[Bgr], maker: str
+) -> float:
     outputs = [CLASSES_OUTPUT, CONFIDENCE_OUTPUT, *network.further_outputs]
     info = info.model_copy(update={"strides": dict.fromkeys(outputs, network.stride)})
     model = ModelFile(path, info, _traced(network, info))
@@ -63,7 +65,8 @@ def write_model(network: Network, reference: Network, info: ModelInfo, path: Pat
         raise UserError(
             f"The exported graph agrees with PyTorch on only {agreement:.1%} of pixels, so it was not saved."
         )
-    model.write(path)
+    with OutputFolder(path.parent, maker).writing(path) as partial:
+        model.write(partial)
     return agreement
 
 

@@ -15,11 +15,13 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
 from platewatch.deploy.inference.model_file import ModelInfo, ResizeRule, read_model
 from platewatch.deploy.media.pictures import enlarge
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.deploy.sampling import spread
 from platewatch.training.checkpoint import Checkpoint
 from platewatch.training.composites.compositor import Compositor
 from platewatch.training.composites.cutouts import collect_cutouts
+from platewatch.training.curves import PLOT_FILE, TABLE_FILE
 from platewatch.training.datasets.class_list import food_table
 from platewatch.training.datasets.completing import Completer
 from platewatch.training.datasets.crops import Crops, Pool, WholePhotos, WithContours
@@ -39,6 +41,7 @@ from platewatch.training.start import Start
 from platewatch.training.trainer import fit
 
 PHOTOS_ON_THE_CURVE = 24
+MODEL_FILE, CHECKPOINT_FILE = "model.onnx", "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,15 @@ def contour_run(model: Path, pools: Sequence[Pool], steps: int) -> TrainingRun:
     return TrainingRun(start, info.classes, pools, size, Schedule(steps, 12, 2e-3), adds_contours=True, crop_px=192)
 
 
+def require_room_for_run(out: Path, maker: str) -> None:
+    OutputFolder(out, maker).require_room([out / MODEL_FILE, (out / MODEL_FILE).with_suffix(".safetensors")])
+    OutputFolder(out, "train").require_room(out / name for name in (CHECKPOINT_FILE, TABLE_FILE, PLOT_FILE))
+
+
 def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | None = None) -> Path:
+    maker = "contours" if run.adds_contours else "train"
+    if fabric.is_global_zero:
+        require_room_for_run(out, maker)
     torch.manual_seed(run.seed)
     out.mkdir(parents=True, exist_ok=True)
     network = run.start.build(run.classes)
@@ -84,18 +95,19 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
             raise UserError(f"{run.start.model} is not an fpn. For contours on VGG-16, train --model cedn or td-cedn.")
         network.add_close_up_heads()
     rule = ResizeRule(width=run.input_size[0], height=run.input_size[1])
-    photos = PhotoCache(run.input_size, out / ".scaled" / run.key[:12], complete)
+    photos = PhotoCache(run.input_size, out / ".platewatch-scaled" / run.key[:12], complete)
     with fabric.rank_zero_first():
         photos.fill(run.examples)
         plain = _crops(run, photos, rule)
     crops = _with_contours(plain, run) if network.further_outputs else plain
     learner = Learner(network, run.classes, run.distils, is_plain=isinstance(run.schedule, PaperSchedule))
-    checkpoint = Checkpoint(out / "checkpoint.safetensors", run.key)
+    checkpoint = Checkpoint(out / CHECKPOINT_FILE, run.key)
     fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))
-    path = out / "model.onnx"
+    path = out / MODEL_FILE
     if fabric.is_global_zero:
         info = ModelInfo(classes=run.classes, strides={}, resize=rule, network=run.start.network.model_dump())
-        agreement = export_network(network, info, path, [photos.read(example)[0] for example in run.examples[:3]])
+        samples = [photos.read(example)[0] for example in run.examples[:3]]
+        agreement = export_network(network, info, path, samples, maker)
         checkpoint.path.unlink()
         shutil.rmtree(photos.folder.parent)
         console.print(f"Wrote {path}. It agrees with PyTorch on {agreement:.2%} of pixels.")

@@ -8,17 +8,18 @@ from platewatch.deploy.arrays import Size
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role
 from platewatch.deploy.inference.model_file import MASS_OUTPUT, read_model
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.training.datasets.completing import Completer, missing_tableware
 from platewatch.training.datasets.crops import Pool
 from platewatch.training.datasets.folder import LabelledSet
 from platewatch.training.datasets.overview import show_sets
-from platewatch.training.datasets.split import MEALS_FILE, MIN_PHOTOS, split_by_meal, write_split
+from platewatch.training.datasets.split import MEALS_FILE, MIN_PHOTOS, SPLIT_FILE, split_by_meal, write_split
 from platewatch.training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
 from platewatch.training.scoring.evaluation import score_examples
-from platewatch.training.scoring.report import print_scores, write_report
+from platewatch.training.scoring.report import print_scores, require_room_for_report, write_report
 from platewatch.training.start import Start
-from platewatch.training.train import TrainingRun, contour_run, train
+from platewatch.training.train import TrainingRun, contour_run, require_room_for_run, train
 from platewatch.training.trainer import launch
 
 
@@ -51,6 +52,10 @@ class Choices:
 def train_on_sets(
     sets: Sequence[LabelledSet], start: Start, choices: Choices, out: Path, devices: int = 1, nodes: int = 1
 ) -> None:
+    # Before the other processes start, which a refusal would leave waiting.
+    require_room_for_run(out, "train")
+    OutputFolder(out, "train").require_room([out / SPLIT_FILE])
+    require_room_for_report(out)
     fabric = launch(devices, nodes)
     splits = [split_by_meal(labelled, choices.hold_out) for labelled in sets]
     trained, held_out = ([example for split in splits for example in split[side]] for side in (0, 1))

@@ -1,30 +1,17 @@
 """Finding the photo that a label file or spreadsheet means, by a path that may be stale, partial or from Windows."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
-from platewatch.deploy.media.photos import PHOTO_SUFFIXES, counting_order
-
-
-def files_under(folder: Path) -> list[Path]:
-    """Hidden files and folders are left out, and so is what macOS adds to an archive."""
-    found = []
-    for path in folder.iterdir():
-        if not path.name.startswith((".", "__MACOSX")):
-            found += files_under(path) if path.is_dir() else [path]
-    return found
-
-
-def photos_among(files: Iterable[Path]) -> list[Path]:
-    return sorted((path for path in files if path.suffix.lower() in PHOTO_SUFFIXES), key=counting_order)
+from platewatch.deploy.media.names import name_key
+from platewatch.deploy.media.photos import PHOTO_SUFFIXES
 
 
 def _parts(path: str) -> list[str]:
     """From the name, without a photo's extension, up through the folders."""
-    *folders, name = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").split("/")
+    *folders, name = name_key(path).replace("\\", "/").split("/")
     stem, dot, suffix = name.rpartition(".")
     return [stem if dot + suffix in PHOTO_SUFFIXES else name, *reversed(folders)]
 

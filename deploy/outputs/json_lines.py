@@ -3,12 +3,14 @@
 import logging
 import sys
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.outputs.messages import Reading
 
 READING_START = b'{"schema":'
+READING_KEYS = (b'"frame":', b'"state":', b'"source":')
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ class JsonLines:
                 self._file = open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)  # noqa: SIM115
             else:
                 path = Path(target).expanduser()
-                _require_readings_or_nothing(path)
+                _require_own_readings(path, appends)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = path.open("ab" if appends else "wb", buffering=0)
         except OSError as error:
@@ -44,8 +46,17 @@ class JsonLines:
             self._file.close()
 
 
-def _require_readings_or_nothing(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            if not READING_START.startswith(file.read(len(READING_START))):
+def _require_own_readings(path: Path, appends: bool) -> None:
+    """A stream has no final content for a ledger to note, so it is known by its lines."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        for line in islice(file, 1 if appends else None):
+            is_cut_short = not line.endswith((b"\n", b"}"))
+            is_reading = line.startswith(READING_START) and (is_cut_short or all(key in line for key in READING_KEYS))
+            if not is_reading:
                 raise UserError(f"--jsonl {path} holds something other than readings. Name another file.")
+            if not appends and b'"source":"live"' in line:
+                raise UserError(
+                    f"--jsonl {path} holds a camera's readings, which a replay would overwrite. Name another file."
+                )

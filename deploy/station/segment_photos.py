@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,15 +13,17 @@ from pydantic_core import to_json
 from platewatch.deploy.arrays import Bgr, ClassMap, size_of
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
-from platewatch.deploy.media.photos import list_photos, read_photo, require_distinct_names, write_photo
+from platewatch.deploy.media.photos import photos_under, read_photo, require_distinct_names, write_photo
 from platewatch.deploy.media.pictures import enlarge, overlay, with_legend, write_class_map
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.piece import Piece
 from platewatch.deploy.perception.piece_finder import PieceFinder
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.progress import console, with_progress
 
-OVERLAY_SUFFIX = ".overlay.jpg"
+MASK_SUFFIX, OVERLAY_SUFFIX, PIECES_SUFFIX = ".png", ".overlay.jpg", ".json"
+CLASS_FILE = "classes.json"
 WRITERS = 2
 
 
@@ -31,8 +33,9 @@ def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: f
     With `min_bite` the pieces are written too.
     """
     segmenter = viewer.segmenter
-    photos = list(dict.fromkeys(photo for path in paths for photo in (list_photos(path) if path.is_dir() else [path])))
-    _require_room(photos, out, with_pieces=bool(min_bite))
+    folder = OutputFolder(out, "segment")
+    photos = _places(paths, folder)
+    _require_room(photos, folder, with_pieces=bool(min_bite))
     problems = []
     with ThreadPoolExecutor(WRITERS) as writers:
         writing: deque[Future[None]] = deque()
@@ -49,48 +52,62 @@ def segment_photos(viewer: Viewer, paths: Sequence[Path], out: Path, min_bite: f
                 view = viewer.view(photo)
                 finder = PieceFinder(segmenter, min_bite, viewer.placement.calibration)  # ids start anew in each photo
                 pieces = finder.find(photo, view, find_outlines(view))
-            writing.append(writers.submit(_write, out, path.stem, photo, class_map, segmenter.classes, pieces))
+            writing.append(writers.submit(_write, folder, photos[path], photo, class_map, segmenter.classes, pieces))
             if len(writing) > WRITERS:
                 writing.popleft().result()
         for pending in writing:
             pending.result()
     if done := len(photos) - len(problems):
         names = [segment_class.name for segment_class in segmenter.classes]
-        (out / "classes.json").write_text(json.dumps(names, ensure_ascii=False) + "\n", encoding="utf-8")
+        with folder.writing(out / CLASS_FILE) as partial:
+            partial.write_text(json.dumps(names, ensure_ascii=False) + "\n", encoding="utf-8")
         console.print(f"Wrote {done} masks and overlays to {out}.")
     if problems:
         raise UserError("\n".join(problems))
 
 
-def _require_room(photos: Sequence[Path], out: Path, with_pieces: bool) -> None:
+def _places(paths: Sequence[Path], out: OutputFolder) -> dict[Path, Path]:
+    """Each photo's name in `out`, where its results lie in the same subfolders as it does."""
+    places: dict[Path, tuple[Path, Path]] = {}
+    for path in paths:
+        for photo in photos_under(path, out) if path.is_dir() else [path]:
+            name = photo.relative_to(path) if path.is_dir() else photo.name
+            places.setdefault(photo.parent.resolve() / photo.name, (photo, out.path / name))
+    return dict(places.values())
+
+
+def _require_room(photos: Mapping[Path, Path], out: OutputFolder, with_pieces: bool) -> None:
     """No result may take the place of another, of a photo, or of someone's labels."""
     require_distinct_names(photos)
+    suffixes = [MASK_SUFFIX, OVERLAY_SUFFIX, *[PIECES_SUFFIX] * with_pieces]
+    results = [place.with_suffix(suffix) for place in photos.values() for suffix in suffixes]
     inputs = {photo.resolve() for photo in photos}
-    for target in (out / f"{photo.stem}{suffix}" for photo in photos for suffix in (".png", OVERLAY_SUFFIX)):
-        if target.resolve() in inputs:
-            raise UserError(f"The result {target} would overwrite one of the photos. Set --out to another folder.")
-    if not with_pieces:
-        return
-    if any(photo.stem.casefold() == "classes" for photo in photos):
-        raise UserError("The pieces of a photo named `classes` would overwrite classes.json. Rename it.")
-    for listed in (out / f"{photo.stem}.json" for photo in photos):
-        if listed.exists() and not listed.read_bytes().startswith(b'{"pieces"'):
-            raise UserError(
-                f"The pieces would overwrite {listed}, which holds something else. Set --out to another folder."
-            )
+    for result in results:
+        if result.resolve() in inputs:
+            raise UserError(f"The result {result} would overwrite one of the photos. Set --out to another folder.")
+        if result.parent == out.path and result.name.casefold() == CLASS_FILE:
+            raise UserError(f"The pieces of a photo named `classes` would overwrite {CLASS_FILE}. Rename it.")
+    out.require_room([*results, out.path / CLASS_FILE])
 
 
 def _write(
-    out: Path, stem: str, photo: Bgr, class_map: ClassMap, classes: Sequence[SegmentClass], pieces: list[Piece] | None
+    out: OutputFolder,
+    place: Path,
+    photo: Bgr,
+    class_map: ClassMap,
+    classes: Sequence[SegmentClass],
+    pieces: list[Piece] | None,
 ) -> None:
-    out.mkdir(parents=True, exist_ok=True)
     mask = enlarge(class_map, size_of(photo))
-    write_class_map(out / f"{stem}.png", mask, classes)
+    with out.writing(place.with_suffix(MASK_SUFFIX)) as partial:
+        write_class_map(partial, mask, classes)
     picture = with_legend(overlay(photo, mask, classes), class_map, classes)
     if pieces is not None:
-        (out / f"{stem}.json").write_bytes(to_json({"pieces": pieces}) + b"\n")
+        with out.writing(place.with_suffix(PIECES_SUFFIX)) as partial:
+            partial.write_bytes(to_json({"pieces": pieces}) + b"\n")
         _draw_pieces(picture, pieces)
-    write_photo(out / f"{stem}{OVERLAY_SUFFIX}", picture)
+    with out.writing(place.with_suffix(OVERLAY_SUFFIX)) as partial:
+        write_photo(partial, picture)
 
 
 def _draw_pieces(picture: Bgr, pieces: Sequence[Piece]) -> None:

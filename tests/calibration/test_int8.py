@@ -69,7 +69,7 @@ def test_frames_without_food_are_refused(colour_model):
 
 def test_another_model_is_never_overwritten(tmp_path):
     other = write_colour_model(tmp_path / "other.onnx")
-    assert "another model" in refusal("calibrate", "int8", DEMO_VIDEO, "--frames", 8, "--out", other)
+    assert "would overwrite" in refusal("calibrate", "int8", DEMO_VIDEO, "--frames", 8, "--out", other)
 
 
 def test_int8_without_ranges_names_the_command(colour_model):

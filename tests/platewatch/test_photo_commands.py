@@ -20,7 +20,7 @@ def meal(tmp_path):
 
 def test_segment(meal, tmp_path):
     platewatch("segment", tmp_path / "before.png", tmp_path / "after.jpg", "--out", tmp_path / "out")
-    written = {path.name for path in (tmp_path / "out").iterdir()}
+    written = {path.name for path in (tmp_path / "out").glob("[!.]*")}
     assert written == {"classes.json", "before.png", "before.overlay.jpg", "after.png", "after.overlay.jpg"}
     with Image.open(tmp_path / "out" / "before.png") as mask:
         assert (mask.mode, np.mean(np.asarray(mask) == meal.after(0).labels) > 0.96) == ("P", True)

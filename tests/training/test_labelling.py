@@ -55,7 +55,7 @@ def test_spot_in_a_missing_photo_is_named(tmp_path):
 
 
 def test_existing_masks_are_never_overwritten(own_set):
-    assert "already holds masks" in refusal("label", own_set / "images", "--masks", own_set, "--out", own_set)
+    assert "would overwrite" in refusal("label", own_set / "images", "--masks", own_set, "--out", own_set)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from platewatch.deploy.inference.model_file import read_model
+from platewatch.deploy.output_folder import LEDGER
 from platewatch.training import trainer
 from platewatch.training.checkpoint import Checkpoint
 from platewatch.training.datasets.check import read_labelled_set
@@ -26,7 +27,7 @@ def test_own_classes_from_photos_to_readings(own_set, tmp_path):
     )
     assert "agrees with PyTorch" in trained.stderr
     written = {"model.onnx", "model.safetensors", "data.jpg", "curves.png", "curves.csv", "split.json"}
-    assert {path.name for path in out.iterdir()} == written
+    assert {path.name for path in out.iterdir()} == {*written, LEDGER}
     scores = json.loads(platewatch("evaluate", out / "model.onnx", own_set, "--json", "--out", out).stdout)
     assert scores["iou"]["supper"] > 0.6
     assert scores["trained_on"]

@@ -11,6 +11,7 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
 from platewatch.deploy.media.photos import read_photo, write_photo
 from platewatch.deploy.media.pictures import contact_sheet, fit_within, overlay, with_legend
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.deploy.sampling import spread
 from platewatch.training.datasets.class_list import food_table
@@ -33,8 +34,8 @@ def show_sets(sets: Sequence[LabelledSet], out: Path) -> None:
     for segment_class, count in zip(classes, pixels, strict=False):
         table.add_row(segment_class.name, segment_class.role.value, f"{count / pixels.sum():.1%}")
     console.print(table)
-    out.mkdir(parents=True, exist_ok=True)
-    write_sheet(out / "data.jpg", [example for labelled in sets for example in labelled.examples], classes)
+    with OutputFolder(out, "check").writing(out / "data.jpg") as partial:
+        write_sheet(partial, [example for labelled in sets for example in labelled.examples], classes)
     console.print(f"Check the labels in {out / 'data.jpg'}.")
 
 

@@ -15,8 +15,10 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from platewatch.deploy.arrays import Bgr, Mask
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.names import name_key
 from platewatch.deploy.media.photo_index import PhotoIndex
 from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, read_table
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.training.datasets.folder import Example, LabelledSet
 
 MEALS_FILE, SPLIT_FILE = "meals.csv", "split.json"
@@ -97,7 +99,7 @@ def _stated_meals(path: Path, photos: Sequence[Path]) -> dict[Path, str]:
         return {}
     index = PhotoIndex(photos)
     rows = read_table(path, {"image": PHOTO_COLUMN, "meal": []})
-    return {photo: row["meal"].casefold() for row in rows if row["meal"] and (photo := index.find(row["image"]))}
+    return {photo: name_key(row["meal"]) for row in rows if row["meal"] and (photo := index.find(row["image"]))}
 
 
 def split_by_meal(labelled: LabelledSet, share: float, seed: int = 0) -> tuple[list[Example], list[Example]]:
@@ -130,7 +132,8 @@ def content_key(photo: Path) -> str:
 def write_split(folder: Path, trained: Sequence[Example], held_out: Sequence[Example]) -> None:
     parts = {"trained": trained, "held_out": held_out}
     named = {part: {content_key(e.photo): e.photo.name for e in examples} for part, examples in parts.items()}
-    (folder / SPLIT_FILE).write_text(json.dumps({"format_version": 1, **named}, indent=1) + "\n", encoding="utf-8")
+    with OutputFolder(folder, "train").writing(folder / SPLIT_FILE) as partial:
+        partial.write_text(json.dumps({"format_version": 1, **named}, indent=1) + "\n", encoding="utf-8")
 
 
 def not_trained_on(examples: Sequence[Example], model: Path) -> list[Example]:

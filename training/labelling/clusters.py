@@ -17,9 +17,11 @@ from platewatch.deploy.arrays import Array, Bgr
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.files import replacing
 from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.names import name_key
 from platewatch.deploy.media.photos import read_photo, write_photo
 from platewatch.deploy.media.pictures import contact_sheet
 from platewatch.deploy.media.spreadsheets import read_table
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import with_progress
 from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, UNLABELLED
 from platewatch.training.labelling.features import PatchFeatures
@@ -106,11 +108,17 @@ def find_alike(sample: PatchSample, spots: Sequence[Spot], features: PatchFeatur
     ]
 
 
-def write_sheets(clusters: Sequence[Cluster], folder: Path) -> None:
-    for first in with_progress(range(0, len(clusters), CLUSTERS_PER_SHEET), "Drawing contact sheets"):
+def sheet_paths(count: int, folder: Path) -> dict[int, Path]:
+    """By the index of each one's first cluster."""
+    return {first: folder / f"clusters-{first + 1:04d}.jpg" for first in range(0, count, CLUSTERS_PER_SHEET)}
+
+
+def write_sheets(clusters: Sequence[Cluster], out: OutputFolder) -> None:
+    for first, path in with_progress(sheet_paths(len(clusters), out.path).items(), "Drawing contact sheets"):
         strips = [_strip(first + i + 1, c) for i, c in enumerate(clusters[first : first + CLUSTERS_PER_SHEET])]
         sheet = contact_sheet(strips, 3, (strips[0].shape[1], TILE_PX + 4))
-        write_photo(folder / f"clusters-{first + 1:04d}.jpg", sheet)
+        with out.writing(path) as partial:
+            write_photo(partial, sheet)
 
 
 def _strip(number: int, cluster: Cluster) -> Bgr:
@@ -143,6 +151,17 @@ def read_clusters(path: Path, photo_root: Path) -> list[Cluster]:
     return [Cluster([parse_spot(text, photo_root) for text in row["spots"].split("|")], row["name"]) for row in rows]
 
 
+def require_only_clusters(path: Path) -> None:
+    """The file is there to be edited, so it is written anew with its names. Anything else in it would be lost."""
+    for row in read_table(path, {"name": [], "spots": []}):
+        if (row["name"] and not row["spots"]) or any(
+            cell for heading, cell in row.others if heading.casefold() != "cluster"
+        ):
+            raise UserError(
+                f"{row.place} holds notes, which adding clusters would overwrite. Move them to another file."
+            )
+
+
 def parse_spot(text: str, photo_root: Path) -> Spot:
     name, _, place = text.strip().rpartition("@")
     x, _, y = (part.strip() for part in place.partition(","))
@@ -154,7 +173,7 @@ def parse_spot(text: str, photo_root: Path) -> Spot:
 
 
 def label_of(cluster: Cluster, classes: Sequence[SegmentClass]) -> int:
-    labels = PARTIAL_NAMES | {segment_class.name.casefold(): index for index, segment_class in enumerate(classes)}
-    if cluster.name.casefold() not in labels:
+    labels = PARTIAL_NAMES | {name_key(segment_class.name): index for index, segment_class in enumerate(classes)}
+    if name_key(cluster.name) not in labels:
         raise UserError(f"A cluster is named {cluster.name!r}. Use one of: {', '.join(filter(None, labels))}.")
-    return labels[cluster.name.casefold()]
+    return labels[name_key(cluster.name)]

@@ -9,6 +9,7 @@ from torch import Tensor
 from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.inference.model_file import ModelInfo, ResizeRule
 from platewatch.deploy.progress import console
+from platewatch.training.datasets.folder import LABEL_MAKER
 from platewatch.training.export import write_model
 from platewatch.training.labelling.features import BACKBONE, CHANNELS, PATCH_PX
 from platewatch.training.labelling.teacher import PX_PER_PATCH, Teacher
@@ -44,5 +45,5 @@ def export_teacher(teacher: Teacher, path: Path, photos: Sequence[Bgr]) -> None:
         resize=ResizeRule(width=512, height=384),
         network={"name": "teacher", "backbone": BACKBONE},
     )
-    agreement = write_model(network, network, info, path, photos)
+    agreement = write_model(network, network, info, path, photos, LABEL_MAKER)
     console.print(f"Wrote {path}. It agrees with PyTorch on {agreement:.2%} of pixels.")

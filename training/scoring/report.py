@@ -12,10 +12,12 @@ from rich.table import Table
 from platewatch.deploy.arrays import Bgr, size_of
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.media.pictures import enlarge, fit_within, overlay
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD
 from platewatch.training.datasets.folder import read_mask
 from platewatch.training.scoring.evaluation import Evaluation, ScoredPhoto
 
+REPORT_FILE, MAKER = "report.html", "evaluate"
 PICTURE_PX = 480
 MEASURES = {"iou": "IoU", "accuracy": "accuracy", "boundary_f1": "boundary F1"}
 PARTIAL_NAMES = {NOT_FOOD: "not food", SOME_FOOD: "some food"}
@@ -46,6 +48,10 @@ def print_scores(evaluation: Evaluation) -> None:
     Console(markup=False, highlight=False, emoji=False).print(table, _summary(scores))
 
 
+def require_room_for_report(out: Path) -> None:
+    OutputFolder(out, MAKER).require_room([out / REPORT_FILE])
+
+
 def write_report(evaluation: Evaluation, out: Path) -> Path:
     scores = evaluation.scores()
     classes = evaluation.confusion.classes
@@ -63,9 +69,9 @@ def write_report(evaluation: Evaluation, out: Path) -> Path:
             worst=[(scored, _pictures(scored, evaluation)) for scored in evaluation.worst],
         )
     )
-    out.mkdir(parents=True, exist_ok=True)
-    path = out / "report.html"
-    path.write_text(page, encoding="utf-8")
+    path = out / REPORT_FILE
+    with OutputFolder(out, MAKER).writing(path) as partial:
+        partial.write_text(page, encoding="utf-8")
     return path
 
 

@@ -11,7 +11,7 @@ from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.progress import with_progress
 from platewatch.training.composites.compositor import Compositor
 from platewatch.training.datasets.class_list import NOT_FOOD, STARTER_CLASSES, STARTER_LABELS, UNLABELLED, food_table
-from platewatch.training.datasets.folder import add_example, read_mask, start_labelled_set
+from platewatch.training.datasets.folder import NewSet, read_mask
 from platewatch.training.labelling.clusters import read_clusters, sample_patches
 from platewatch.training.labelling.features import PatchFeatures
 from platewatch.training.labelling.lessons import (
@@ -79,10 +79,13 @@ def _given_lessons(data: Path, features: PatchFeatures, teacher: Teacher | None)
 
 def label_sources(data: Path, features: PatchFeatures, teacher: Teacher, out: Path) -> None:
     for source in SOURCES.values():
-        start_labelled_set(out / source.name, STARTER_CLASSES)
-        for path in with_progress(source.photos(data), f"Labelling {source.name}"):
+        photos = source.photos(data)
+        new_set = NewSet(out / source.name, photos[0].parent, STARTER_CLASSES)
+        new_set.require_room(photos)
+        new_set.write_classes()
+        for path in with_progress(photos, f"Labelling {source.name}"):
             mask = _completed_mask(source, path, read_photo(path), teacher, features)
-            add_example(out / source.name, path, mask, STARTER_CLASSES)
+            new_set.add(path, mask)
 
 
 def _sibling(photo: Path, folder: str) -> Path:

@@ -12,13 +12,14 @@ from platewatch.calibration.model_copy import write_calibrated
 from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.inference.model_file import read_model
 from platewatch.deploy.media.photos import read_photo
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.deploy.sampling import spread
 from platewatch.training.composites.compositor import Compositor
 from platewatch.training.composites.cutouts import collect_cutouts, read_cutout
 from platewatch.training.datasets.class_list import STARTER_CLASSES, STARTER_LABELS, food_table
 from platewatch.training.datasets.crops import Pool
-from platewatch.training.datasets.folder import Example, read_mask
+from platewatch.training.datasets.folder import LABEL_MAKER, Example, read_mask
 from platewatch.training.drawing.sprite import Sprite
 from platewatch.training.export import export_network
 from platewatch.training.labelling.features import PatchFeatures
@@ -55,6 +56,8 @@ STAGES = [
 
 
 def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Path:
+    path = out / "starter.onnx"
+    OutputFolder(out, "starter").require_room([path, path.with_suffix(".safetensors")])
     _label(data, out)
     models: list[Path] = []
     for number, stage in enumerate(stages, 1):
@@ -86,10 +89,7 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             for pool in _pools(data, out / "labels-2")
         ]
         train(replace(contour_run(blended, pools, CONTOUR_STEPS), cut_out_of=4000), with_contours.parent, launch())
-    path = out / "starter.onnx"
-    for stale in (path, path.with_suffix(".safetensors")):
-        stale.unlink(missing_ok=True)
-    write_calibrated(calibrate(with_portions(read_model(with_contours), data), photos)[0], path)
+    write_calibrated(calibrate(with_portions(read_model(with_contours), data), photos)[0], path, "starter")
     return path
 
 
@@ -120,6 +120,7 @@ def _calibration_photos(data: Path) -> list[Bgr]:
 
 def build_teacher(data: Path, out: Path) -> Path:
     path = out / "teacher.onnx"
+    OutputFolder(out, LABEL_MAKER).require_room([path])
     export_teacher(_label(data, out), path, [read_photo(photo) for photo in SOURCES["plate-waste"].photos(data)[:2]])
     return path
 

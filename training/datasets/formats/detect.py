@@ -6,8 +6,8 @@ from pathlib import Path
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
-from platewatch.deploy.media.photo_index import PhotoIndex, files_under, photos_among
-from platewatch.deploy.media.photos import counting_order
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import counting_order, files_under, photos_among
 from platewatch.training.datasets.formats.coco import add_coco
 from platewatch.training.datasets.formats.export import Export
 from platewatch.training.datasets.formats.labelme import add_labelme

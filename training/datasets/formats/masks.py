@@ -10,11 +10,13 @@ import numpy as np
 from platewatch.deploy.arrays import ClassMap, Size
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
-from platewatch.deploy.media.photo_index import PhotoIndex, files_under, photos_among
-from platewatch.deploy.media.photos import open_image
+from platewatch.deploy.media.names import name_key, tidy
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import files_under, open_image, photos_among
 from platewatch.deploy.media.spreadsheets import read_text
 from platewatch.training.datasets.class_list import NOT_FOOD, UNLABELLED, read_classes
 from platewatch.training.datasets.formats.export import Export, Item
+from platewatch.training.datasets.formats.yolo import yolo_names
 
 Colours = dict[int, int]  # from 0xRRGGBB to a name's number
 

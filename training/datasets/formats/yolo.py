@@ -9,7 +9,8 @@ import yaml
 
 from platewatch.deploy.arrays import ClassMap, Size
 from platewatch.deploy.errors import UserError
-from platewatch.deploy.media.photo_index import PhotoIndex, photos_among
+from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import photos_among
 from platewatch.deploy.media.spreadsheets import read_text
 from platewatch.training.datasets.formats.export import Export
 from platewatch.training.datasets.formats.shapes import painted, polygon_runs

@@ -1,16 +1,17 @@
 """The spreadsheet that says what each photo holds."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.deploy.media.names import name_key
 from platewatch.deploy.media.photo_index import PhotoIndex
-from platewatch.deploy.media.photos import list_photos, require_distinct_names
+from platewatch.deploy.media.photos import photos_under, require_distinct_names
 from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, read_table
+from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.training.datasets.formats.export import Export
 from platewatch.training.datasets.renaming import choose_classes
@@ -28,11 +29,11 @@ class TaggedSet:
         return [label for label in self.tags[photo] if self.classes[label].role is Role.FOOD]
 
 
-def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedSet:
+def read_tags(path: Path, images: Path, renaming: Path | None = None, out: OutputFolder | None = None) -> TaggedSet:
     """A photo that the file does not name is left out: it may well hold food."""
-    index = PhotoIndex(list_photos(images))
+    index = PhotoIndex(photos_under(images, out))
     export = Export("tags", ["background"])
-    require_distinct_names(index.photos)
+    require_distinct_names({photo: photo for photo in index.photos})
     numbers: dict[Path, set[int]] = defaultdict(set)
     unknown = []
     for row in read_table(path, {"image": PHOTO_COLUMN, "tag": ["label", "class", "food", "ingredient"]}):
@@ -65,7 +66,7 @@ def read_tags(path: Path, images: Path, renaming: Path | None = None) -> TaggedS
 
 def _plain(tag: str) -> str:
     """Two spellings of one tag would be two classes, each taught that the other's photos lack it."""
-    return " ".join(unicodedata.normalize("NFKC", tag).casefold().split()).rstrip(".")
+    return name_key(tag).rstrip(".")
 
 
 def _say_what_is_hard(classes: list[SegmentClass], tags: dict[Path, list[int]]) -> None:
