@@ -191,3 +191,66 @@ def test_real_exports(data, tmp_path):
         assert (first & second).sum() / (first | second).sum() > 0.95
     shutil.copytree(data / "formats" / "labelme", tmp_path / "bare", ignore=shutil.ignore_patterns("*.jpg"))
     assert len(read_labelled_set(tmp_path / "bare").examples) == 3
+
+
+def index_masks(folder, mask=INDICES):
+    save(folder / "images" / "train" / "a.jpg", INDICES)
+    save(folder / "masks" / "train" / "a.png", mask)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data.yaml", "masks_dir: masks\nnames:\n  0: background\n  1: plate\n  2: rice\n"),
+        ("kitchen.yml", "names: [background, plate, rice]"),
+        ("classes.txt", "background\nplate\nrice\n"),
+    ],
+)
+def test_masks_take_the_classes_that_lie_beside_them(tmp_path, name, content):
+    index_masks(tmp_path)
+    save(tmp_path / name, content)
+    assert np.array_equal(names_in(tmp_path), NAMES)
+    save(tmp_path / "classes.json", ["background", "rice", "plate"])
+    with pytest.raises(UserError, match="different classes"):
+        read_labelled_set(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("masks/classes.json", '["background", "plate", "rice"]'),
+        ("_classes.csv", "Pixel Value,Class"),
+        ("obj.names", "rice"),
+        ("data.yaml", "names: [background, rice]\nlabel_mapping: {2: 1}"),
+    ],
+)
+def test_masks_with_classes_that_are_not_read_never_get_the_starters(tmp_path, name, content):
+    index_masks(tmp_path)
+    save(tmp_path / name, content)
+    with pytest.raises(UserError, match="is not read"):
+        read_labelled_set(tmp_path)
+
+
+@pytest.mark.parametrize("opacity", [255, 128])
+def test_erased_part_of_a_mask_is_background(tmp_path, opacity):
+    index_masks(tmp_path, np.dstack([*[np.where(INDICES, INDICES, 2)] * 3, (INDICES > 0) * np.uint8(opacity)]))
+    save(tmp_path / "classes.json", ["background", "plate", "rice"])
+    assert np.array_equal(names_in(tmp_path), NAMES)
+
+
+@pytest.mark.parametrize(
+    "typed", ["white\u00a0rice", "White  Rice", "white\u200b rice", "white_rice", "\uff57hite rice"]
+)
+def test_renaming_goes_by_how_a_name_looks(tmp_path, typed):
+    index_masks(tmp_path / "set")
+    save(tmp_path / "set" / "classes.json", ["background", "plate", "white rice"])
+    save(tmp_path / "names.csv", f"from,to\n{typed},boiled\u00a0starch\nplate,dish\n")
+    classes = read_labelled_set(tmp_path / "set", renaming=tmp_path / "names.csv").classes
+    assert [c.name for c in classes] == ["background", "dish", "boiled starch"]
+
+
+def test_row_that_renames_nothing_is_named(tmp_path, capsys):
+    coco(tmp_path / "set")
+    save(tmp_path / "names.csv", "from,to\nrise,starch\nplate,dish\n")
+    read_labelled_set(tmp_path / "set", renaming=tmp_path / "names.csv")
+    assert "(rise), and none for: rice" in capsys.readouterr().err

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, Valida
 from platewatch.deploy.arrays import Array
 from platewatch.deploy.errors import UserError, describe_invalid
 from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, role_table
+from platewatch.deploy.media.names import tidy
 
 NOT_FOOD, SOME_FOOD, UNLABELLED = 253, 254, 255
 
@@ -72,7 +73,7 @@ def read_classes(path: Path) -> list[SegmentClass]:
         entries = TypeAdapter(list[ListedClass]).validate_python(
             [{"name": entry} if isinstance(entry, str) else entry for entry in listed]
         )
-        classes = [describe_class(index, entry.name.strip(), entry.role) for index, entry in enumerate(entries)]
+        classes = [describe_class(index, tidy(entry.name), entry.role) for index, entry in enumerate(entries)]
     except ValidationError as error:
         raise UserError(f"{path} has a bad entry ({describe_invalid(error)}).") from None
     except OSError as error:

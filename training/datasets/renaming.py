@@ -1,10 +1,13 @@
 """From an export's names to the classes that are trained, through an optional file that renames and merges them."""
 
+import re
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, SegmentClass
+from platewatch.deploy.media.names import name_key, tidy
 from platewatch.deploy.media.spreadsheets import read_table
+from platewatch.deploy.progress import console
 from platewatch.training.datasets.class_list import (
     NOT_FOOD,
     STARTER_CLASSES,
@@ -45,17 +48,32 @@ def _renamed(names: list[str], path: Path, roles: dict[str, Role]) -> list[str]:
     """A name that the file does not list stays, unless a row for * takes all such food."""
     targets: dict[str, str] = {}
     for row in read_table(path, COLUMNS, optional=["role"]):
-        if not (row["from"] and row["to"]):
+        old, new, role = name_key(row["from"]), tidy(row["to"]), name_key(row["role"])
+        if not (old and new):
             raise UserError(f"{row.place} needs both a `from` and a `to`. Write `ignore` to leave a class unlabelled.")
-        if targets.setdefault(row["from"].casefold(), row["to"]).casefold() != row["to"].casefold():
+        if targets.setdefault(old, new).casefold() != new.casefold():
             raise UserError(f"{row.place} gives {row['from']!r} a second new name. Keep one.")
-        if row["role"]:
-            if row["role"].lower() not in set(Role):
+        if role:
+            if role not in set(Role):
                 raise UserError(f"{row.place} has the role {row['role']!r}. Use one of: {', '.join(Role)}.")
-            roles[row["to"].casefold()] = Role(row["role"].lower())
-    if not targets.keys() & {"*", *map(str.casefold, names)}:
+            roles[new.casefold()] = Role(role)
+    keys = set(map(name_key, names))
+    unused = [old for old in targets if old not in {"*", *keys}]
+    for old in unused:
+        for key in keys - targets.keys():
+            if re.sub(r"[\W_]", "", old) == re.sub(r"[\W_]", "", key):  # white_rice for white rice
+                targets[key] = targets.pop(old)
+                break
+    if not targets.keys() & {"*", *keys}:
         raise UserError(f"{path} renames none of the classes, which are: {', '.join(names)}.")
+    # One file may serve several sets, so a row for no class is no error. It may also be a slip.
+    unused, unlisted = [old for old in unused if old in targets], sorted(keys - targets.keys() - {"background"})
+    if unused and unlisted:
+        console.print(
+            f"{path} has rows for no class ({', '.join(unused[:10])}), and none for: {', '.join(unlisted[:10])}.",
+            style="yellow",
+        )
     return [
-        targets.get(name.casefold()) or (targets.get("*", name) if usual_role(name) is Role.FOOD else name)
+        targets.get(name_key(name)) or (targets.get("*", name) if usual_role(name) is Role.FOOD else name)
         for name in names
     ]

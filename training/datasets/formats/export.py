@@ -7,6 +7,7 @@ from pathlib import Path
 from platewatch.deploy.arrays import ClassMap, Size
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
+from platewatch.deploy.media.names import name_key, tidy
 from platewatch.deploy.media.photo_index import PhotoIndex
 
 # From the photo's upright size, and the mask value of each of the export's names. A tool that states the size it
@@ -32,10 +33,10 @@ class Export:
     renaming: Path | None = None  # one that comes with the format
 
     def number_of(self, name: str) -> int:
-        known = [each.casefold() for each in self.names]
-        if name.strip().casefold() in known:
-            return known.index(name.strip().casefold())
-        self.names.append(name.strip())
+        known = list(map(name_key, self.names))
+        if name_key(name) in known:
+            return known.index(name_key(name))
+        self.names.append(tidy(name))
         return len(known)
 
     def add(self, index: PhotoIndex, stated: str, origin: Path, draw: Draw) -> None:

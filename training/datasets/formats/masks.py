@@ -27,6 +27,9 @@ LAYOUTS = {
 }
 FOODSEG103_GROUPS = Path(__file__).with_name("foodseg103.csv")
 VOC_VOID = 0xE0E0C0
+CLASS_LIST = re.compile(
+    r".*(class|label|categor|palette|colou?rs).*\.(txt|csv|json|xml|pbtxt)|.*\.(names|labels|ya?ml)"
+)
 
 
 def read_mask_layout(folder: Path, default_classes: Sequence[SegmentClass]) -> Export | None:
@@ -63,10 +66,42 @@ def _described(layout: str, folder: Path, default_classes: Sequence[SegmentClass
     if path := _inside(folder, "class_names.txt"):
         return Export(layout, [name for (name,) in _entries(path, "(.+)", "rice")]), None
     path = _inside(folder, "classes.json")
-    if path is None and layout != "masks":
+    lists = _other_lists(folder)
+    if path is None and not lists:
+        _require_no_classes_of_its_own(layout, folder)
+        return Export(layout, [each.name for each in default_classes], classes=list(default_classes)), None
+    classes = None
+    if path:
+        classes = read_classes(path)
+        lists[path] = [each.name for each in classes]
+    (first, listed), *others = lists.items()
+    for other, other_names in others:
+        if list(map(name_key, other_names)) != list(map(name_key, listed)):
+            raise UserError(f"{first} and {other} list different classes. Keep the one that the masks follow.")
+    return Export(layout, [tidy(name) for name in listed], classes=classes), None
+
+
+def _other_lists(folder: Path) -> dict[Path, list[str]]:
+    """Ultralytics names the indices of masks as it names those of polygons."""
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    lists = {path: names for path in files if (names := yolo_names(path))}
+    for path in lists:
+        if re.search(r"^label_mapping\s*:", read_text(path), re.M):
+            raise UserError(
+                f"{path} has a label_mapping, which is not read. List the masks' own indices under `names`, "
+                "and merge them with --rename."
+            )
+    return lists
+
+
+def _require_no_classes_of_its_own(layout: str, folder: Path) -> None:
+    """Read with the default classes, such a set would teach the wrong names without any sign of it."""
+    advice = 'List them by index in classes.json, such as ["background", "rice"].'
+    if layout != "masks":
         raise UserError(f"{folder} does not name its classes. Add labelmap.txt, category_id.txt or classes.json.")
-    classes = read_classes(path) if path else list(default_classes)
-    return Export(layout, [segment_class.name for segment_class in classes], classes=classes), None
+    for path in sorted(files_under(folder)):
+        if CLASS_LIST.fullmatch(path.name.casefold()):
+            raise UserError(f"{path} seems to name the masks' classes, and is not read. {advice}")
 
 
 def _entries(path: Path, pattern: str, example: str) -> list[tuple[str, ...]]:
@@ -99,8 +134,10 @@ def _pair(export: Export, photo_folder: Path, mask_folder: Path, colours: Colour
 
 def _draw(path: Path, colours: Colours | None, _size: Size, labels: Sequence[int]) -> ClassMap:
     with open_image(path) as image:
-        is_colour = len(image.getbands()) >= 3 or (image.mode == "P" and colours is not None)
-        values = np.asarray(image.convert("RGB") if is_colour else image)  # a palette's indices come through unchanged
+        is_colour = len(image.getbands()) >= 2 or (image.mode == "P" and colours is not None)
+        values = np.asarray(image.convert("RGBA") if is_colour else image)  # a palette's indices come through unchanged
+    if is_colour:
+        values = values[..., :3] * (values[..., 3:] > 0)  # what is erased is background; blending would change classes
     if is_colour and colours is not None:
         return _by_colour(values, colours, labels)
     if is_colour and (values != values[..., :1]).any():
