@@ -13,8 +13,7 @@ from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.choices import BasisChoice
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.comparison import compare_views
-from platewatch.deploy.meal.dish import food_on
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.perception.masks import iou
 from platewatch.deploy.perception.outlines import find_outlines
@@ -38,14 +37,14 @@ def share_left_errors(model, data, viewer):
     for name in (name for name in padova if "leftover" in name):
         before = name.split("-")[0] + "-before"
         truth = food_px(padova[name]) / food_px(padova[before])
-        compared = compare_views(*(viewer.view(padova[n].image) for n in (before, name)), MealRules.min_bite)
+        compared = compare_views(*(viewer.view(padova[n].image) for n in (before, name)), MealSettings())
         errors.append((found_px[name] / found_px[before] - truth, compared.remaining - truth))
     return 100 * np.abs(errors).mean(axis=0)
 
 
 def finds_food(viewer, path):
     view = viewer.view(read_photo(path))
-    return any(food_on(outline, view, MealRules.min_bite).any() for outline in find_outlines(view))
+    return any(outline.food_on(view, MealSettings.min_bite).any() for outline in find_outlines(view))
 
 
 def plates_with_food(data):

@@ -4,21 +4,19 @@ import sys
 from collections import Counter
 
 import numpy as np
-from platewatch.deploy.pieces import finder
 
 from platewatch.deploy.assets import STARTER_MODEL
-from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.record import State
-from platewatch.deploy.meal.rules import MealRules
-from platewatch.deploy.perception.masks import grown, iou, pieces
+from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception import piece_finder
+from platewatch.deploy.perception.masks import dilate, iou, pieces
+from platewatch.deploy.perception.observation import Roles
 from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.piece_splitting import split_pieces
-from platewatch.deploy.perception.view import Roles
 from platewatch.deploy.perception.viewer import Viewer
-from platewatch.deploy.station.reader import MealReader
 from platewatch.training.composites.close_ups import HEAP, touching_scene
 from platewatch.training.composites.compositor import Compositor
 from platewatch.training.composites.cutouts import CutOuts
@@ -26,6 +24,7 @@ from platewatch.training.datasets.check import read_labelled_set
 from platewatch.training.datasets.class_list import STARTER_CLASSES, food_table
 from platewatch.training.starter.sources import SOURCES
 from tests.support.last_bites import EmptyPlate, unseen_foods
+from tests.support.player import Player, states_of
 from tests.support.running import DATA
 
 SEGMENTER = Segmenter(STARTER_MODEL)
@@ -36,7 +35,7 @@ def emprise():
     for example in read_labelled_set(DATA / "eval" / "emprise").examples:
         photo, mask = example.read()
         view = Viewer(SEGMENTER).view(photo)
-        found = finder.PieceFinder(SEGMENTER, MealRules.min_bite).find(photo, view, find_outlines(view))
+        found = piece_finder.PieceFinder(SEGMENTER, MealSettings.min_bite).find(photo, view, find_outlines(view))
         marked = [
             piece for label in np.unique(mask[food_table(STARTER_CLASSES)[mask]]) for piece in pieces(mask == label, 20)
         ]
@@ -52,13 +51,13 @@ def touching(count=150):
     compositor = Compositor(CutOuts(unseen_foods(DATA)), STARTER_CLASSES, 19)
     best = {"components": [], "contours": []}
     for _ in range(count):
-        canvas, numbers = touching_scene(rng, compositor, (finder.INPUT_PX,) * 2)
-        maps = SEGMENTER.maps(canvas.image, finder.OUTPUTS)
+        canvas, numbers = touching_scene(rng, compositor, (piece_finder.INPUT_PX,) * 2)
+        maps = SEGMENTER.maps(canvas.image, piece_finder.OUTPUTS)
         numbers = numbers[2::4, 2::4]
-        min_px = MealRules.min_bite * np.pi * (finder.MAP_PX / finder.MARGIN / 2) ** 2
+        min_px = MealSettings.min_bite * np.pi * (piece_finder.MAP_PX / piece_finder.MARGIN / 2) ** 2
         food = roles.mask(maps[CLASSES_OUTPUT], Role.FOOD)
         true = [numbers == number for number in np.unique(numbers) if 0 < number < HEAP]
-        true = [piece for piece in true if piece.sum() >= min_px and numbers[grown(piece, 1) & ~piece].any()]
+        true = [piece for piece in true if piece.sum() >= min_px and numbers[dilate(piece, 1) & ~piece].any()]
         for name, contours in zip(best, (None, maps[CONTOUR_OUTPUT]), strict=True):
             found = split_pieces(food, contours, min_px)
             best[name] += [max([0, *(iou(piece, found == n) for n in np.unique(found[piece]) if n)]) for piece in true]
@@ -69,11 +68,11 @@ def touching(count=150):
 
 def states_after(served, image):
     """None if no meal starts."""
-    reader = MealReader(Viewer(SEGMENTER), MealRules())
-    said = [reader.assess(Frame(n, n * 0.75, served)) for n in range(4)]
-    if said[-1].state is not State.EATING:
+    player = Player(Viewer(SEGMENTER))
+    player.show(served, 3)
+    if player.state is not State.EATING:
         return None
-    states = {reader.assess(Frame(n, n * 0.75, image)).state for n in range(4, 11)}
+    states = states_of(player.show(image, 5))
     return "empty" if State.EMPTY in states else "eating" if State.EATING in states else "obscured"
 
 

@@ -13,7 +13,7 @@ from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.choices import BasisChoice
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.comparison import compare_views
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.viewer import Placement, Viewer
@@ -60,7 +60,7 @@ def main():
     def compare(before, after, basis=BasisChoice.AUTO):
         viewer = Viewer(segmenter, placement, basis)
         return compare_views(
-            *(viewer.view(read_photo(FOLDER / "images" / f"{n}.webp")) for n in (before, after)), MealRules.min_bite
+            *(viewer.view(read_photo(FOLDER / "images" / f"{n}.webp")) for n in (before, after)), MealSettings()
         )
 
     pairs = list(csv.DictReader((FOLDER / "pairs.csv").read_text().splitlines()))

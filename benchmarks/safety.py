@@ -1,4 +1,4 @@
-"""False `empty` and false `obscured` on recordings built from real trays: python -m benchmarks.safety [DATA]"""
+"""False `empty` and false `obscured` on recordings built from real trays: python -m benchmarks.safety [DATA [EVERY]]"""
 
 import sys
 from collections import defaultdict
@@ -11,15 +11,16 @@ from rich.table import Table
 
 from platewatch.deploy.meal.comparison import compare_views
 from platewatch.deploy.meal.record import State
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.progress import with_progress
-from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes
-from tests.support.scenes import Player
+from tests.support.player import Player
+from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_viewer
 
 MUST_OBSCURE = {
     "lights off": lambda c: relit(c, lambda image: image * 0.05),
     "glare": lambda c: relit(c, lambda image: image * 2 + 200),
     "heavy blur": lambda c: relit(c, lambda image: cv2.GaussianBlur(image, (0, 0), len(image) / 60)),
+    "night mode": lambda c: relit(c, lambda image: image.mean(axis=2, keepdims=True).repeat(3, axis=2)),
     "bump": lambda c: moved(c, shift=(0.5, 0.2)),
 }
 MUST_STAY_CLEAR = {
@@ -32,9 +33,9 @@ MUST_STAY_CLEAR = {
 }
 
 
-def trial(see, tray, changed, rng):
+def trial(viewer, tray, changed, rng):
     """What is said while a tray is disturbed for 4 s and then for 3 s more as it was. None if no meal starts."""
-    player = Player(see)
+    player = Player(viewer)
     for _ in range(3):
         player.show(noisy(tray, rng), 1)
     if player.state is not State.EATING:
@@ -45,7 +46,8 @@ def trial(see, tray, changed, rng):
 
 
 def main(data, every=4):
-    see = starter_eyes()
+    """Of the UNIMIB trays, one in `every` is played."""
+    viewer = starter_viewer()
     covers = Covers(data)
     rng = np.random.default_rng(0)
     trays = [c for name, c in photos(data, "padova").items() if "before" in name]
@@ -61,12 +63,11 @@ def main(data, every=4):
                 if name in ("slid", "turned")
                 else photo
             )
-            if result := trial(see, tray, change(tray), rng):
+            if result := trial(viewer, tray, change(tray), rng):
                 results[name].append(result)
             if name in MUST_STAY_CLEAR:
-                compare_errors[name].append(
-                    1 - (compare_views(see(tray), see(change(tray)), MealRules.min_bite).remaining or 0)
-                )
+                views = (viewer.view(canvas.image) for canvas in (tray, change(tray)))
+                compare_errors[name].append(1 - (compare_views(*views, MealSettings()).remaining or 0))
     table = Table(
         "Disturbance", "Trays", "Obscured", "Empty", "Within 3 points", "Within 5", "Worst", "compare, within 5"
     )
@@ -81,4 +82,4 @@ def main(data, every=4):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data"))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data"), *map(int, sys.argv[2:3]))

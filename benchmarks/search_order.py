@@ -14,7 +14,8 @@ import torch
 
 from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception.close_look import CloseLook
 from platewatch.deploy.perception.close_up import CloseUp
 from platewatch.deploy.perception.last_bite import LastBiteSearch, cells_over, contrast_of
 from platewatch.deploy.perception.outlines import find_outlines
@@ -41,7 +42,10 @@ VIEWER = Viewer(Segmenter(STARTER_MODEL))
 def cells_in(image):
     view = VIEWER.view(image)
     plate = next((outline for outline in find_outlines(view) if outline.is_plate), None)
-    return view, plate, list(cells_over(plate, view, MealRules.min_bite)) if plate else []
+    if plate is None:
+        return view, None, []
+    look = CloseLook(plate.mask, plate.mask, plate.share_in_cells(MealSettings.min_bite))
+    return view, plate, list(cells_over(look, view))
 
 
 @torch.no_grad()
@@ -98,11 +102,10 @@ def time():
     """A learned order needs the network's features, and so one more pass over the frame."""
     image = EmptyPlate.of(SOURCES["empty-plates"].held_back(DATA)[0], VIEWER).frame()[0]
     view, _, cells = cells_in(image)
-    close_look = LastBiteSearch(VIEWER.segmenter, MealRules.min_bite)
+    close_look = LastBiteSearch(VIEWER.segmenter)
     resized = VIEWER.segmenter.resize(image)
-    close_look.frame = image
     works = (
-        lambda: close_look.bite_in(cells[4], view),
+        lambda: close_look.bite_in(image, cells[4], view),
         lambda: contrast_of(cells, view),
         lambda: VIEWER.segmenter.maps(resized),
     )

@@ -17,15 +17,14 @@ from rich.table import Table
 
 from platewatch.deploy.assets import DEMO_VIDEO, STARTER_MODEL
 from platewatch.deploy.cameras.frame import Frame
-from platewatch.deploy.cameras.preparing import Preparer
+from platewatch.deploy.cameras.skipping import Pace
 from platewatch.deploy.inference.backend import Backend
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.meal.rules import MealRules
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.progress import with_progress
-from platewatch.deploy.station.reader import MealReader
 from platewatch.training.drawing.meal import PORTIONS, RenderedMeal
 from tests.support.brokers import Mosquitto, Subscriber, wait_until
+from tests.support.player import new_pipeline
 from tests.support.running import CHECKOUT, RUN_CAMERA, platewatch
 from tests.support.stream import StreamCamera
 
@@ -65,15 +64,14 @@ def meal_at_30_fps():
 def cpu_over_a_meal(skips):
     """CPU milliseconds a frame, over all threads, and the reading before each bite."""
     with closing(Segmenter(STARTER_MODEL, Backend.AUTO)) as segmenter:
-        prepare = Preparer(segmenter.resize, skips)
-        reader = MealReader(Viewer(segmenter), MealRules(), None, skips)
+        pipeline = new_pipeline(Viewer(segmenter), pace=Pace.ON_CHANGE if skips else Pace.EVERY_FRAME)
         cpu_s, values = [], []
         for index, image in enumerate(meal_at_30_fps()):
             start_s = time.process_time()
-            assessment = reader.assess(prepare(Frame(index, index / FPS, image)))
+            reading = pipeline.step(Frame(index, index / FPS, image)).reading
             cpu_s.append(time.process_time() - start_s)
             if index % ((MOTION_S + STILL_S) * FPS) == STILL_S * FPS - 1:
-                values.append(assessment.meal.remaining)
+                values.append(reading.remaining)
     return 1000 * np.mean(cpu_s[1:]), np.array(values)
 
 

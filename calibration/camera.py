@@ -16,7 +16,7 @@ from platewatch.deploy.media.pictures import fit_within
 from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.landmarks import find_landmarks
-from platewatch.deploy.perception.masks import grown
+from platewatch.deploy.perception.masks import dilate
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.progress import console, with_progress
 
@@ -68,7 +68,7 @@ def by_plate(
     photo = next(photos_from(sources, 1))[1]
     view = viewer.view(photo)
     rim = find_rim(photo, view)
-    movable = grown(view.tableware | view.utensil | view.occluder, 3)
+    movable = dilate(view.tableware | view.utensil | view.occluder, 3)
     return _finished(calibrate_from_plate(photo, rim, plate_mm, field_of_view_deg), photo, movable, rim, out)
 
 

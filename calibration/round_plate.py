@@ -7,14 +7,14 @@ from platewatch.calibration.board import guessed_lens
 from platewatch.deploy.arrays import Array, Bgr, size_of
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.perception.camera_file import CameraCalibration
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import find_outlines
-from platewatch.deploy.perception.view import View
 
 RAYS, SAMPLES, SEARCHED = 180, 81, (0.88, 1.12)  # of the model's outline
 MAX_ERROR_SHARE = 0.012  # of the plate's radius
 
 
-def find_rim(photo: Bgr, view: View) -> Array:
+def find_rim(photo: Bgr, view: Observation) -> Array:
     """Points on the largest plate's edge. The model's outline is a few pixels coarse, so the photo decides."""
     plates = [outline for outline in find_outlines(view) if outline.is_plate]
     if not plates or plates[0].outside_share > 0.02:

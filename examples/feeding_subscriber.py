@@ -21,6 +21,7 @@ def advice(reading: dict | None, meal_id: str | None) -> str:
         return "wait: no meal yet"
     if reading["meal_id"] != meal_id:
         return "stop: the meal is over"
+    # `remaining` goes on being estimated under a hand, so only `state` says whether it is safe to move.
     if reading["state"] not in ("eating", "empty") or reading["age_ms"] > MAX_AGE_MS:
         return f"wait: no clear view ({reading['reason'] or 'not yet steady'})"
     return "stop: the plate is empty" if reading["state"] == "empty" else f"feed: {reading['remaining']:.0%} left"

@@ -45,7 +45,7 @@ def _detection(piece: dict, header: dict) -> dict:
 
 
 def remaining(reading: dict) -> float:
-    """NaN unless the plate is in clear view: a bare number cannot say that it is old."""
+    """NaN unless the plate is in clear view: a bare number cannot say how sure it is."""
     return float(reading["remaining"]) if reading["state"] in ("eating", "empty") else math.nan
 
 

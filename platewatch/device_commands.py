@@ -21,7 +21,7 @@ def engine(
 ) -> None:
     """Build the TensorRT engines, check them against ONNX Runtime, and cache them."""
     from platewatch.deploy.inference.segmenter import Segmenter
-    from platewatch.deploy.meal.rules import MealRules
+    from platewatch.deploy.meal.settings import MealSettings
     from platewatch.deploy.perception.last_bite import LastBiteSearch
     from platewatch.deploy.perception.piece_finder import PieceFinder
 
@@ -29,8 +29,8 @@ def engine(
     with closing(Segmenter(model, Backend.TENSORRT, precision)) as segmenter:
         input_size = segmenter.model.info.resize.input_size(frame_size)
         segmenter.load(input_size)
-        LastBiteSearch(segmenter, MealRules.min_bite).load()
-        PieceFinder(segmenter, MealRules.min_bite).load()
+        LastBiteSearch(segmenter).load()
+        PieceFinder(segmenter, MealSettings.min_bite).load()
         print(segmenter.engine_file(input_size))
 
 

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.choices import BasisChoice
 from platewatch.deploy.inference.backend import Backend, Precision
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.station.command_line import (
     BackendOption,
     CalibrationOption,
@@ -37,11 +37,12 @@ def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[
 
 
 def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
-    from platewatch.deploy.perception.viewer import Placement, Viewer
+    from platewatch.deploy.perception.viewer import Viewer
+    from platewatch.deploy.station.placement import read_placement
     from platewatch.deploy.station.settings import settings_from_flags
 
     settings = settings_from_flags(flags)
-    return Viewer(segmenter, Placement.of(settings), settings.basis)
+    return Viewer(segmenter, read_placement(settings), settings.basis)
 
 
 def segment(
@@ -51,7 +52,7 @@ def segment(
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
     pieces: Annotated[bool, Option("--pieces", help="Also write the pieces that a robot could pick.")] = False,
-    min_bite: Annotated[float, Option(min=1e-5, max=0.05, help="As a share of the dish.")] = MealRules.min_bite,
+    min_bite: Annotated[float, Option(min=1e-5, max=0.05, help="As a share of the dish.")] = MealSettings.min_bite,
     calibration: CalibrationOption = None,
     region: RegionOption = None,
     mask: MaskOption = None,
@@ -87,15 +88,16 @@ def compare(
             viewer.placement.require_fit(photo)
             views.append(viewer.view(photo))
             flags |= viewer.flags
-    result = compare_views(views[0], views[1], MealRules.min_bite)
+    result = compare_views(views[0], views[1], MealSettings())
     result.flags = sorted({*result.flags, *flags})
     print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
 
 
 def _in_words(result: "Comparison") -> Iterator[str]:
-    yield (
-        "No food was found in the first photo." if result.remaining is None else f"{result.remaining:4.0%} left in all"
-    )
+    if result.remaining is None:
+        yield "No food was found in the first photo."
+    else:
+        yield f"{result.remaining:4.0%} left in all ({result.remaining_low:.0%} to {result.remaining_high:.0%})"
     for name, food in result.foods.items():
         yield f"{food.remaining:4.0%} of the {name}"
     for when, grams in (("served", result.served_grams), ("left", result.grams)):

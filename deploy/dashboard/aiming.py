@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import find_outlines
-from platewatch.deploy.perception.view import View
 
 DIM_LEVEL = 70  # of the brightest twentieth of the picture
 FAR_BELOW = 0.3  # of the picture's short side, for the largest plate; from there on small foods get lost
@@ -12,10 +12,11 @@ PROBLEMS = {
     "dark": "Too dark. Switch a light on.",
     "glare": "Too bright. Turn the camera away from the lamp or window.",
     "blurred": "Out of focus. Clean or focus the lens, and steady the camera.",
+    "no_colour": "The picture has no colour. Switch a light on, or the camera's night mode off.",
 }
 
 
-def aiming_advice(view: View) -> list[str]:
+def aiming_advice(view: Observation) -> list[str]:
     if view.problem:
         return [PROBLEMS[view.problem]]
     plates = [outline for outline in find_outlines(view) if outline.is_plate]

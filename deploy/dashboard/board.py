@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from platewatch.deploy.arrays import Bgr
-from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.outputs.commands import Inbox
 from platewatch.deploy.outputs.messages import Reading
 from platewatch.deploy.outputs.mqtt import MqttLink
-from platewatch.deploy.station.reader import MealReader
+from platewatch.deploy.outputs.outcome import Outcome
+from platewatch.deploy.perception.observation import Observation
+from platewatch.deploy.perception.viewer import Viewer
 
 SILENT_AFTER_S = 2.0
 MAX_CURVE_POINTS = 600
@@ -20,25 +21,27 @@ MAX_CURVE_POINTS = 600
 class Board:
     name: str
     problem: str | None = None  # why the station is not running
-    reader: MealReader | None = None
+    viewer: Viewer | None = None
     inbox: Inbox | None = None
     mqtt: MqttLink | None = None
     state_folder: Path | None = None
     image: Bgr | None = None
+    view: Observation | None = None
     frames: Counter[str] = field(default_factory=Counter)  # by state
     curve: list[tuple[float, float]] = field(default_factory=list)  # of the last meal: seconds since 1970, remaining
     _reading: Reading | None = None
     _shown_s: float = 0.0
     meal_id: str | None = None
 
-    def connect(self, name: str, reader: MealReader, inbox: Inbox, state_folder: Path) -> None:
+    def connect(self, name: str, viewer: Viewer, inbox: Inbox, state_folder: Path) -> None:
         self.name = name
-        self.reader = reader
+        self.viewer = viewer
         self.inbox = inbox
         self.state_folder = state_folder
         self.problem = None
 
-    def show(self, reading: Reading, frame: Frame) -> None:
+    def show(self, outcome: Outcome) -> None:
+        frame, reading, self.view = outcome.frame, outcome.reading, outcome.view
         self._reading, self._shown_s = reading, time.monotonic()
         if frame.image is not None or frame.fault:
             self.image = frame.image

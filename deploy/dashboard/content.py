@@ -12,27 +12,28 @@ from platewatch.deploy.arrays import Bgr, size_of
 from platewatch.deploy.dashboard.aiming import aiming_advice
 from platewatch.deploy.dashboard.board import Board
 from platewatch.deploy.inference.classes import Role
-from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.record import DOUBTS, State
 from platewatch.deploy.outputs.messages import Reading
-from platewatch.deploy.perception.view import View
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.records.reading import latest_courses
 from platewatch.deploy.records.sittings import Row, latest_rows
-from platewatch.deploy.records.wording import FLAGS, STATES, UNSEEN
-from platewatch.deploy.station.settings import MAX_STATIONS
+from platewatch.deploy.records.wording import COVERS, FLAGS, STATES, UNSEEN
 
 PICTURE_PX, JPEG_QUALITY = 640, 70
 RECENT_SITTINGS = 5
 READ_AGAIN_EVERY_S = 30
+CACHED_LISTS = 256  # one for each station that a device may have
+TO_CHECK = DOUBTS | {"clock_unset", "journal_fault", "camera_moved"}
 # Okabe and Ito's, which stay apart in every common kind of colour blindness. Each is also named in words.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#56b4e9", "#e69f00")
 
 
 def _colours(board: Board) -> dict[str, str]:
-    foods = [c.name for c in board.reader.viewer.segmenter.classes if c.role is Role.FOOD] if board.reader else []
+    foods = [c.name for c in board.viewer.segmenter.classes if c.role is Role.FOOD] if board.viewer else []
     return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(foods)}
 
 
-@lru_cache(MAX_STATIONS)
+@lru_cache(CACHED_LISTS)
 def _read_recent(folder: Path, station: str, *_read_again_when_changed: object) -> list[Row]:
     courses = latest_courses(folder, station, 4 * RECENT_SITTINGS)
     return latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS]
@@ -46,11 +47,11 @@ def _recent(board: Board, reading: Reading | None) -> list[Row]:
 
 
 def _notes(board: Board, reading: Reading) -> list[str]:
-    view = board.reader.view if board.reader else None
+    view = board.view
     # A hand over the plate would set the advice flickering.
     can_be_aimed = reading.reason != "covered" and reading.state is not State.CAMERA_FAULT
     notes = aiming_advice(view) if view and can_be_aimed else []
-    notes += [f"Check: {FLAGS.get(flag, flag)}." for flag in reading.flags]
+    notes += [f"{'Check' if flag in TO_CHECK else 'Note'}: {FLAGS.get(flag, flag)}." for flag in reading.flags]
     notes += board.broker_faults.values()
     return notes
 
@@ -60,7 +61,8 @@ def describe(board: Board) -> dict[str, Any]:
     shown = {"name": board.name, "recent": _recent(board, reading)}
     if reading is None:
         return {**shown, "words": "Not running", "notes": [board.problem] if board.problem else []}
-    why = f": {UNSEEN[reading.reason].replace('was', 'is')}" if reading.reason in UNSEEN else ""
+    cause = COVERS[reading.covered_by.value] if reading.covered_by else UNSEEN.get(reading.reason or "")
+    why = f": {cause.replace('was', 'is')}" if cause else ""
     now = [(reading.captured_at.timestamp(), reading.remaining)] if reading.meal_id else []
     return {
         **shown,
@@ -75,21 +77,21 @@ def describe(board: Board) -> dict[str, Any]:
 
 def picture(board: Board) -> bytes | None:
     """Each food tinted and outlined, and the region of interest as a frame."""
-    image, reader = board.image, board.reader
-    if image is None or reader is None or board.reading is None:
+    image, view, viewer = board.image, board.view, board.viewer
+    if image is None or viewer is None or board.reading is None:
         return None
     scale = PICTURE_PX / max(image.shape[:2])
     shown = cv2.resize(image, None, fx=scale, fy=scale)
     size = np.array(size_of(shown))
-    if reader.view and not reader.view.is_from_wrist:  # whose last look may be minutes old
-        shown = _with_foods(shown, reader.view, _colours(board))
-    if (region := reader.viewer.placement.region) != (0, 0, 1, 1):
+    if view and not viewer.placement.is_on_wrist:  # whose last look may be minutes old
+        shown = _with_foods(shown, view, _colours(board))
+    if (region := viewer.placement.region) != (0, 0, 1, 1):
         corners = (np.reshape(region, (2, 2)) * size).astype(int).tolist()
         cv2.rectangle(shown, corners[0], corners[1], (255, 255, 255), 2)
     return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
-def _with_foods(image: Bgr, view: View, colours: dict[str, str]) -> Bgr:
+def _with_foods(image: Bgr, view: Observation, colours: dict[str, str]) -> Bgr:
     tinted, outlines = image.copy(), []
     half_size = [side_px // 2 for side_px in size_of(image)]
     for name, colour in colours.items():

@@ -20,7 +20,8 @@ class StationMetrics(Collector):
         healthy = gauge("healthy", "1 if camera, journal and broker all work.")
         states = gauge("state", "1 for the present one.", "state")
         remaining = gauge("remaining_ratio", "Absent with no meal.")
-        age = gauge("view_age_seconds", "Of the view behind remaining.")
+        bounds = gauge("remaining_bound_ratio", "Absent with no meal.", "bound")
+        age = gauge("view_age_seconds", "Of the last clear view of the meal.")
         frames = CounterMetricFamily("platewatch_frames", "Frames read.", labels=["station", "state"])
         for board in self._boards:
             reading = board.reading
@@ -30,5 +31,7 @@ class StationMetrics(Collector):
                 frames.add_metric([board.name, state.value], board.frames[state.value])
             if reading and reading.remaining is not None:
                 remaining.add_metric([board.name], reading.remaining)
+                for bound, share in (("low", reading.remaining_low), ("high", reading.remaining_high)):
+                    bounds.add_metric([board.name, bound], share or 0.0)
                 age.add_metric([board.name], reading.age_ms / 1000)
-        yield from (healthy, states, remaining, age, frames)
+        yield from (healthy, states, remaining, bounds, age, frames)

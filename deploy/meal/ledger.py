@@ -1,89 +1,92 @@
-"""The books of one meal: what was served and what is left, by class."""
+"""The books of one meal: what was served and what is left. Food is conserved, so only the total counts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, replace
 
-import numpy as np
+from platewatch.deploy.meal.food import Food
+from platewatch.deploy.meal.settings import MealSettings
 
-from platewatch.deploy.arrays import Array
-from platewatch.deploy.meal.record import FoodLeft
-from platewatch.deploy.meal.weighing import Food
-
-# As shares of the area served.
-EATING_FROM = 0.04
-HELPING_FROM = 0.2  # less growth than this is food being spread out
-SUDDEN_DROP_FROM = 0.25
-LEAST_REMAINING = 0.001  # 0 is kept for a plate that has been seen to be empty
-MIN_GROUP = 0.02  # a smaller group is the model's speckle, and counts only towards the total
+ROUNDING = 1e-6
 
 
-@dataclass
-class Ledger:
+@dataclass(frozen=True)
+class Balance:
     served: Food
     left: Food
-    lowest: Food  # `left` at its least since the last serving
-    is_filling: bool = True  # nothing has been eaten since food was last served
-    flags: set[str] = field(default_factory=set)
+    lowest: Food  # `left` at its least since food was last served
+    is_filling: bool = True  # nothing has been eaten since then
+    helping: Food | None = None  # the last one, if there was more than the first
+    dropped: float = 0.0  # the weight that went too quickly to have been eaten
     remaining_before_drop: float | None = None
-
-    @classmethod
-    def opened_with(cls, food: Food) -> "Ledger":
-        return cls(food, food, food)
-
-    @property
-    def served_px(self) -> float:
-        return self.served.area_px
-
-    @property
-    def left_px(self) -> float:
-        return self.left.area_px
 
     @property
     def remaining(self) -> float:
-        return min(1.0, float(self.left.weights.sum() / self.served.weights.sum()))
+        return min(1.0, max(0.0, self.left.weight / self.served.weight))
 
     @property
-    def remaining_rounded(self) -> float:
-        return max(round(self.remaining, 3), LEAST_REMAINING if self.left_px else 0.0)
+    def remaining_by_area(self) -> float:
+        return min(1.0, max(0.0, self.left.area / self.served.area))
 
-    def foods(self, names: Sequence[str], frame_px_per_px: float) -> dict[str, FoodLeft]:
-        shares = (self.left.weights / np.maximum(self.served.weights, 1e-9)).tolist()
-        left, served = self.left.areas.tolist(), self.served.areas.tolist()
-        return {
-            names[index]: FoodLeft(
-                remaining=round(min(1.0, max(0.0, shares[index])), 3),
-                area_px=round(left[index] * frame_px_per_px),
-                served_px=round(served[index] * frame_px_per_px),
-            )
-            for index in np.flatnonzero(self.served.areas >= MIN_GROUP * self.served_px).tolist()
-        }
-
-    def enter(self, seen: Food, is_new_dish: bool = False) -> None:
-        """Book a new steady measurement."""
-        before, before_px, served_px = self.remaining, self.left_px, self.served_px
-        self.left = self.left + _net_change(self.left, seen) if seen.area_px else seen
-        growth_px = self.left_px - self.lowest.area_px
-        if growth_px > (0 if self.is_filling or is_new_dish else HELPING_FROM * served_px):
-            if not self.is_filling:
-                self.flags.add("second_helping")
-            self.served = self.served + _net_change(self.lowest, self.left)
-            self.lowest, self.is_filling = self.left, True
-        elif growth_px < (-EATING_FROM * served_px if self.is_filling else 0):
-            self.lowest, self.is_filling = self.left, False
-        if max(before - self.remaining, (min(before_px, served_px) - self.left_px) / served_px) > SUDDEN_DROP_FROM:
-            self.flags.add("sudden_drop")
-            self.remaining_before_drop = max(before, self.remaining_before_drop or 0.0)
+    def with_found(self, found: Food) -> "Balance":
+        return replace(self, served=self.served + found, left=self.left + found, lowest=self.lowest + found)
 
 
-def _net_change(old: Food, new: Food) -> Food:
-    return Food(_shared_out(old.areas, new.areas), _shared_out(old.weights, new.weights))
+class Ledger:
+    def __init__(self, balance: Balance, settings: MealSettings) -> None:
+        self.balance, self._settings = balance, settings
+        self._step_start = self._previous_step_start = balance
+        self._step_s = -math.inf
+        self._allowance = 0.0
 
+    def would_be_served(self, seen: Food, in_hand: float) -> bool:
+        """Whether so much food is more than what was left, spread out or put back."""
+        balance = self.balance
+        spread = 0.0 if balance.is_filling else self._settings.helping_from * balance.served.area + in_hand
+        return seen.area - balance.lowest.area > spread + ROUNDING
 
-def _shared_out(old: Array, new: Array) -> Array:
-    """The change in the total, shared among the classes that moved that way.
+    def add_found(self, found: Food) -> None:
+        """Food that had been there from the start, unseen."""
+        self.balance = self.balance.with_found(found)
+        self._step_start = self._step_start.with_found(found)
+        self._previous_step_start = self._previous_step_start.with_found(found)
 
-    Food that passes from one class to another leaves the total alone, and so is neither eaten nor served.
-    """
-    net = new.sum() - old.sum()
-    moved = np.maximum((new - old) * np.sign(net), 0)
-    return np.asarray(net * moved / moved.sum()) if moved.any() else moved
+    def enter(self, seen: Food, time_s: float, is_served: bool = False, allowance: float = 0.0) -> None:
+        """`allowance` is the share that may go at once beyond a bite: a roll, or what was eaten out of sight."""
+        if abs(seen.area - self.balance.left.area) + abs(seen.weight - self.balance.left.weight) < ROUNDING:
+            return
+        if time_s - self._step_s >= self._settings.step_s or not self._settings.is_continuous:
+            if not self._is_level(self._step_start, self.balance.left):
+                self._previous_step_start = self._step_start
+            self._step_start = self.balance
+            self._step_s, self._allowance = time_s, 0.0
+        self._allowance = max(self._allowance, allowance)
+        if self._undoes_previous_step(seen):
+            # Something had been over the food, and nothing was eaten or served.
+            self.balance = self._step_start = self._previous_step_start
+            is_served = False
+        self.balance = self._after(seen, is_served)
+
+    def _undoes_previous_step(self, seen: Food) -> bool:
+        before, between = self._previous_step_start, self._step_start
+        jump = abs(between.left.area - before.left.area)
+        return self._is_level(before, seen) and jump > self._settings.last_bite * before.served.area
+
+    def _is_level(self, balance: Balance, seen: Food) -> bool:
+        return abs(seen.area - balance.left.area) < self._settings.hidden_food * balance.served.area
+
+    def _after(self, seen: Food, is_served: bool) -> Balance:
+        old, start, settings = self.balance, self._step_start, self._settings
+        left = old.left + old.left.net_change_to(seen) if seen.area else seen
+        new = replace(old, left=left)
+        if is_served:
+            change = old.lowest.net_change_to(left)
+            added = Food(change.areas.clip(0), change.weights.clip(0))
+            helping = added if not old.is_filling else old.helping and old.helping + added
+            return replace(new, served=old.served + added, lowest=left, is_filling=True, helping=helping)
+        if left.area < old.lowest.area - (settings.eating_from * old.served.area if old.is_filling else 0):
+            new = replace(new, lowest=left, is_filling=False)
+        drop = min(start.left.weight / new.served.weight, 1) - new.remaining
+        if settings.is_bite_by_bite and drop > settings.sudden_drop_from + self._allowance:
+            before = max(start.remaining, start.remaining_before_drop or 0.0)
+            return replace(new, dropped=start.dropped + drop * new.served.weight, remaining_before_drop=before)
+        return new

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from platewatch.deploy.arrays import Array
-from platewatch.deploy.meal.assignment import assign
+from platewatch.deploy.meal.dishes.recognition import assign
 from platewatch.deploy.perception.close_up import CloseUp
 from platewatch.deploy.perception.piece import Piece
 
@@ -23,7 +23,7 @@ class Known:
     missed: int = 0
 
 
-class Identities:
+class PieceIds:
     def __init__(self) -> None:
         self._known: list[Known] = []
         self._new_ids = itertools.count(1)
@@ -34,7 +34,7 @@ class Identities:
             left, top, width, height = piece.box_px
             centre = np.array([left + width / 2 - dish.left, top + height / 2 - dish.top]) / dish.side
             seen.append(Known(0, centre, math.sqrt(max(piece.area_px, 1)) / dish.side))
-        pairs = assign(self._costs(seen))[1] if seen and self._known else []
+        pairs = assign(self._costs(seen)) if seen and self._known else []
         for old, new in pairs:
             seen[new].id = self._known[old].id
         for piece, known in zip(pieces, seen, strict=True):

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
+
+from platewatch.deploy.fields import IfKnown
 
 
 class State(str, Enum):
@@ -14,6 +16,13 @@ class State(str, Enum):
     EMPTY = "empty"
     OBSCURED = "obscured"
     CAMERA_FAULT = "camera_fault"
+
+
+class Cover(str, Enum):
+    HAND = "hand"
+    OBJECT = "object"
+    DISH = "dish"  # a lid, or another plate
+    MOTION = "motion"  # the dish itself is being moved
 
 
 class EventType(str, Enum):
@@ -32,8 +41,8 @@ class EndReason(str, Enum):
 
 
 Basis = Literal["area", "amount"]
-Value = TypeVar("Value")
-IfKnown = Annotated[Value | None, Field(exclude_if=lambda value: value is None)]
+# The flags that leave a record in doubt however narrow its bounds are. The others only inform.
+DOUBTS = frozenset({"start_unseen", "sudden_drop", "dish_swapped", "depth_unknown", "interrupted"})
 
 
 class Grams(BaseModel):
@@ -67,6 +76,7 @@ class SavedDish(BaseModel):
     is_plate: bool
     food_px: float
     most_px: float
+    palette: dict[int, int] = {}  # cells by colour bin; journals 1 and 2 have none
 
 
 class Progress(BaseModel):
@@ -89,6 +99,8 @@ class MealRecord:
     end_reason: EndReason | None
     served_px: int
     remaining: float
+    remaining_low: float
+    remaining_high: float
     remaining_before_drop: float | None
     foods: dict[str, FoodLeft]
     flags: frozenset[str]
@@ -117,3 +129,5 @@ class Assessment:
     meal: MealRecord | None = None
     flags: frozenset[str] = frozenset()  # the meal's, and those that hold for now only
     drink_present: bool = False
+    covered_by: Cover | None = None
+    why: str = ""  # in a sentence, for `run --explain`

@@ -1,23 +1,21 @@
-"""The life of meals at one station: when one starts, is empty and ends."""
+"""The life of meals under a fixed camera: when one starts, is empty and ends."""
 
-import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from platewatch.deploy.meal.dish import Dish, Status
-from platewatch.deploy.meal.meal import CloseLook, Identity, Meal
-from platewatch.deploy.meal.record import Assessment, EndReason, EventType, MealEvent, SavedMeal, State
-from platewatch.deploy.meal.resuming import resume
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.dishes.dish_map import DishMap
+from platewatch.deploy.meal.estimator import Estimator
+from platewatch.deploy.meal.meal import Ending, Identity, Meal
+from platewatch.deploy.meal.phases import Cue, Phase, next_phase
+from platewatch.deploy.meal.record import Assessment, Cover, EndReason, EventType, MealEvent, SavedMeal, State
 from platewatch.deploy.meal.serving import Serving
-from platewatch.deploy.meal.tray import Look
+from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception.close_look import CloseLook, Finding
 from platewatch.deploy.perception.masks import area
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import MIN_LOOSE_FOOD_PX
-from platewatch.deploy.perception.view import View
 
-SITTING_GAP_S = 30 * 60.0
-RESTART_WAIT_S = 10.0  # for the plate of a meal that was in progress when the station stopped
-END_UNSEEN_AFTER_S = 15.0
-SEEN_CLEAR_FOR_S = 0.3
+ENDED_FOR_GOOD = (EndReason.COMMAND, EndReason.TIME_LIMIT)
 
 
 class RefusedCommand(Exception):
@@ -25,56 +23,61 @@ class RefusedCommand(Exception):
 
 
 class MealTracker:
-    """Give it every view, in order of time. Events gather in `events` until they are taken."""
+    """Give it every observation, in order of time. Events gather in `events` until they are taken."""
 
-    def __init__(
-        self, rules: MealRules, previous: SavedMeal | None = None, close_look: CloseLook | None = None
-    ) -> None:
+    def __init__(self, settings: MealSettings, new_id: Callable[[], str], previous: SavedMeal | None = None) -> None:
+        self.settings, self.phase = settings, Phase.WAITING
         self.events: list[MealEvent] = []
-        self._rules, self._close_look = rules, close_look
-        self._previous = previous
-        self._serving = Serving(rules.min_bite)
-        # A meal that was ended with its plate still there is followed in silence, so its leftovers start no new one.
+        self._new_id, self._previous = new_id, previous
+        self._serving = Serving(settings)
         self._meal: Meal | None = None
         self._announced: tuple[float, str | None] | None = None
         self._first_s: float | None = None
-        self._time_s = self._clear_s = self._without_food_s = 0.0
+        self._time_s = self._without_food_s = 0.0
         self._gone_since_s: float | None = None
-        self._empty_reported = False
-        self._passing_flags: frozenset[str] = frozenset()  # of the last clear view
+        self._empty_reported = self._drink_present = False
+        self._blind: tuple[State, str] | None = None  # why the last frame showed nothing
+        self._assessment: Assessment | None = None
+        self._cue = Cue.NO_FOOD
 
     @property
     def current(self) -> Meal | None:
-        return self._meal if self._meal and not self._meal.ended else None
+        return self._meal if self.phase in (Phase.EATING, Phase.AWAY) else None
 
-    def update(self, view: View, time_s: float) -> Assessment:
+    def update(self, view: Observation, time_s: float) -> list[CloseLook]:
+        """Gives the places that need a closer look. Answer with `note_close_looks`."""
         interval_s = self._advance(time_s)
         if view.problem:
-            return self._unseen(State.OBSCURED, view.problem)
-        assessment = self._follow(self._meal, view, interval_s) if self._meal else None
-        assessment = assessment or self._await_meal(view, interval_s)
-        return replace(assessment, drink_present=area(view.drink) >= MIN_LOOSE_FOOD_PX)
+            self._go_blind(State.OBSCURED, view.problem)
+            return []
+        self._blind, self._drink_present = None, area(view.drink) >= MIN_LOOSE_FOOD_PX
+        self._move(self._follow(self._meal, view) if self._meal else self._await_meal(view, interval_s))
+        self._report_emptiness()
+        return self.current.estimator.close_looks() if self.current else []
 
-    def unchanged(self, last: Assessment, time_s: float) -> Assessment:
-        """A frame that shows what the last view did bears out whatever that one bore out."""
-        if last.meal is None or last.meal.last_seen_s < self._time_s:
-            return last
-        return replace(last, meal=replace(last.meal, last_seen_s=time_s))
+    def note_close_looks(self, findings: Sequence[Finding]) -> None:
+        if self.current:
+            self.current.estimator.note_close_looks(findings)
+            self._report_emptiness()
+            self._assessment = None
 
-    def camera_fault(self, reason: str, time_s: float) -> Assessment:
+    def note_unchanged(self, time_s: float) -> None:
+        """A frame that shows what the last look did bears out whatever that one bore out."""
+        said = self.assessment
+        if said.meal and said.meal.last_seen_s >= self._time_s:
+            self._assessment = replace(said, meal=replace(said.meal, last_seen_s=time_s))
+
+    def note_camera_fault(self, reason: str, time_s: float) -> None:
         self._advance(time_s)
-        return self._unseen(State.CAMERA_FAULT, reason)
-
-    def assess_again(self, last: Assessment) -> Assessment:
-        """`last`, after a command may have ended its meal."""
-        return Assessment(State.WAITING, drink_present=last.drink_present) if last.meal and not self.current else last
+        self._go_blind(State.CAMERA_FAULT, reason)
 
     def start_meal(self, subject: str | None) -> None:
         """The next steady plate is a new meal, even if it holds leftovers."""
         if self.current:
             raise RefusedCommand(f"meal {self.current.identity.meal_id} is in progress; send end_meal first")
         self._give_up_on_interrupted()
-        self._meal, self._announced = None, (self._time_s, subject)
+        self._announced = (self._time_s, subject)
+        self._move(Cue.ANNOUNCED)
 
     def end_meal(self, meal_id: str | None) -> None:
         if not self.current or self.current.identity.meal_id != meal_id:
@@ -86,122 +89,161 @@ class MealTracker:
         if self.current:
             self._end(self.current, reason)
 
+    @property
+    def assessment(self) -> Assessment:
+        self._assessment = self._assessment or self._assess()
+        return self._assessment
+
+    def _assess(self) -> Assessment:
+        meal, cover, why = self.current, None, self._cue.value
+        reason: str | None
+        if self._blind:
+            (state, reason), why = self._blind, "nothing in this frame can be trusted"
+        elif meal:
+            estimator = meal.estimator
+            reason, cover = estimator.obscured_by, estimator.cover
+            state = State.OBSCURED if reason else State.EMPTY if estimator.is_empty else State.EATING
+            why = why if reason == "no_plate" else estimator.why
+        else:
+            reason = None if self.phase is Phase.LEFTOVERS else self._serving.obscured_by
+            state = State.OBSCURED if reason else self._idle_state
+            cover, why = self._serving.cover, "a meal waits for a clear view of its dishes" if reason else why
+        record = meal.record() if meal else None
+        flags = record.flags if record else frozenset()
+        if meal and any(track.inspection.bite for track in meal.estimator.tracks):
+            flags |= {"last_bite"}
+        drink_present = self._drink_present and not self._blind
+        return Assessment(state, reason, record, flags, drink_present, cover if reason == "covered" else None, why)
+
+    @property
+    def _idle_state(self) -> State:
+        return State.SERVING if self.phase is Phase.SERVING else State.WAITING
+
+    def _move(self, cue: Cue) -> None:
+        self.phase, self._cue, self._assessment = next_phase(self.phase, cue), cue, None
+        if self.phase in (Phase.WAITING, Phase.SERVING):
+            self._meal = None
+
     def _advance(self, time_s: float) -> float:
         if self._first_s is None:
             self._first_s = self._time_s = time_s
         interval_s, self._time_s = time_s - self._time_s, time_s
-        if time_s - self._first_s > RESTART_WAIT_S:
+        if time_s - self._first_s > self.settings.restart_wait_s:
             self._give_up_on_interrupted()
-        if self._announced and time_s - self._announced[0] > self._rules.announced_for_s:
+        if self._announced and time_s - self._announced[0] > self.settings.announced_for_s:
             self._announced = None
-        if self.current and time_s - self.current.identity.started_s > self._rules.max_meal_s:
+        if self.current and time_s - self.current.identity.started_s > self.settings.max_meal_s:
             self._end(self.current, EndReason.TIME_LIMIT)
         return interval_s
 
-    def _unseen(self, state: State, reason: str) -> Assessment:
-        self._without_food_s = 0.0
-        return self._assess(state, reason)
+    def _go_blind(self, state: State, reason: str) -> None:
+        self._blind, self._assessment, self._without_food_s = (state, reason), None, 0.0
+        self._serving.reset()
+        if self._meal:
+            self._meal.estimator.pass_unseen(self._time_s)
 
-    def _assess(self, state: State, reason: str | None = None, passing: frozenset[str] = frozenset()) -> Assessment:
-        record = self.current.record() if self.current else None
-        return Assessment(state, reason, record, record.flags | passing if record else frozenset())
-
-    def _follow(self, meal: Meal, view: View, interval_s: float) -> Assessment | None:
-        """None once the meal is over and out of sight."""
-        served_px = meal.ledger.served_px
-        look = meal.update(view, self._time_s, interval_s)
-        if all(dish.absent_since_s is not None for dish in meal.tray.served_dishes):
-            if look.strangers and (dishes := self._serving.baseline(view, interval_s)):
-                self._leave(meal, EndReason.NEXT_MEAL)
-                return self._begin(dishes)
-        else:
-            self._serving = Serving(self._rules.min_bite)
-        if look.obscured_by != Status.ABSENT.value:
-            # A hand that passes over the bare table does not bring the plate back.
-            if any(dish.absent_since_s is None for dish in meal.tray.served_dishes):
-                self._gone_since_s = None
-        elif self._gone_since_s is None:
-            self._gone_since_s = self._time_s
-        elif self._time_s - self._gone_since_s >= self._rules.plate_gone_s:
-            self._leave(meal, EndReason.PLATE_GONE)
-            return None
-        if meal.ended:
-            if meal.ledger.served_px > served_px and not look.obscured_by:
-                self._meal = None  # fresh food on the old plate
-            return Assessment(State.WAITING)
-        return self._report(meal, look)
-
-    def _report(self, meal: Meal, look: Look) -> Assessment:
-        if look.obscured_by:
-            return self._assess(State.OBSCURED, look.obscured_by)
-        self._clear_s = self._time_s
-        self._passing_flags = meal.passing_flags()
-        if meal.is_empty and not self._empty_reported:
-            self._emit(EventType.PLATE_EMPTY, meal.saved())
-        self._empty_reported = meal.is_empty or (self._empty_reported and not meal.ledger.is_filling)
-        return self._assess(State.EMPTY if meal.is_empty else State.EATING, None, self._passing_flags)
-
-    def _await_meal(self, view: View, interval_s: float) -> Assessment:
-        dishes = self._serving.baseline(view, interval_s)
-        if dishes:
+    def _await_meal(self, view: Observation, interval_s: float) -> Cue:
+        if dishes := self._serving.dishes(view, self._time_s):
             return self._begin(dishes)
-        if self._serving.obscured_by:
-            return Assessment(State.OBSCURED, self._serving.obscured_by)
-        if self._serving.food_in_view:
-            return Assessment(State.SERVING)
-        self._without_food_s += interval_s
-        return Assessment(State.WAITING)
+        if self._serving.has_food:
+            return Cue.UNSTEADY_FOOD
+        self._without_food_s += 0.0 if self._serving.obscured_by else interval_s
+        return Cue.NO_FOOD
 
-    def _begin(self, dishes: list[Dish]) -> Assessment:
-        earlier = None if self._announced else self._previous
-        meal = resume(earlier, dishes, self._time_s, self._close_look) if earlier else None
-        if meal is None:
-            self._give_up_on_interrupted()
-            meal = Meal(self._new_identity(), dishes, self._time_s, self._close_look)
-            # If food was there as soon as anything could be seen, some of it may already have been eaten.
-            if self._without_food_s < SEEN_CLEAR_FOR_S and not self._announced:
-                meal.ledger.flags.add("start_unseen")
-            self._emit(EventType.MEAL_STARTED, meal.saved())
-        if not meal.ended:
-            self._previous = None
-        self._meal = meal
-        self._announced = None
-        self._gone_since_s = None
-        self._empty_reported = False
-        self._clear_s = self._time_s
-        self._without_food_s = 0.0
-        self._passing_flags = meal.passing_flags()
-        return Assessment(State.WAITING) if meal.ended else self._assess(State.EATING, None, self._passing_flags)
+    def _follow(self, meal: Meal, view: Observation) -> Cue:
+        estimator, settings = meal.estimator, self.settings
+        served_area = estimator.ledger.balance.served.area
+        estimator.observe(view, self._time_s)
+        if not (estimator.is_lost and estimator.strangers.area) or estimator.cover is Cover.MOTION:
+            self._serving.reset()
+        elif dishes := self._serving.dishes(view, self._time_s):
+            return self._change_dishes(meal, dishes)
+        if not estimator.is_gone:
+            self._gone_since_s = None
+            has_fresh_food = estimator.ledger.balance.served.area > (1 + settings.eating_from) * served_area
+            return Cue.FRESH_FOOD if self.phase is Phase.LEFTOVERS and has_fresh_food else Cue.DISHES_THERE
+        self._gone_since_s = self._time_s if self._gone_since_s is None else self._gone_since_s
+        if self._time_s - self._gone_since_s < settings.plate_gone_s:
+            return Cue.DISHES_GONE
+        if self.current:
+            self._end(meal, EndReason.PLATE_GONE)
+        self._without_food_s = settings.seen_bare_s
+        return Cue.GONE_FOR_GOOD
+
+    def _change_dishes(self, meal: Meal, dishes: list[DishMap]) -> Cue:
+        """None of the meal's dishes can be found, and others stand there: its own, stirred, or the next tray."""
+        # Someone who lifts their one bowl eats from it.
+        may_be_emptier = len(meal.estimator.served_tracks) == 1
+        if self.current and (same := Meal.resumed(meal.saved(), dishes, self._time_s, may_be_emptier, self.settings)):
+            return self._adopt(same)
+        if self.current:
+            self._end(meal, EndReason.NEXT_MEAL)
+        self._without_food_s = self.settings.seen_bare_s
+        return self._begin(dishes)
+
+    def _begin(self, dishes: list[DishMap]) -> Cue:
+        if (meal := self._resume(dishes)) is not None:
+            return self._adopt(meal)
+        self._give_up_on_interrupted()
+        # If food was there as soon as anything could be seen, some of it may already have been eaten.
+        is_start_seen = self._without_food_s >= self.settings.seen_bare_s or self._announced
+        flags = frozenset(() if is_start_seen else {"start_unseen"})
+        meal = Meal(self._new_identity(), Estimator(dishes, self._time_s, self.settings), self.settings, flags)
+        self._emit(EventType.MEAL_STARTED, meal.saved())
+        return self._adopt(meal)
+
+    def _resume(self, dishes: list[DishMap]) -> Meal | None:
+        earlier, settings = self._previous, self.settings
+        if earlier is None or self._announced or earlier.record.end_reason is EndReason.RECORDING_ENDED:
+            return None
+        record = earlier.record
+        was_interrupted = record.end_reason in (None, EndReason.INTERRUPTED)
+        gap_s = abs(self._time_s - (record.ended_s or record.last_seen_s))
+        if gap_s > (settings.restart_gap_s if was_interrupted else settings.sitting_gap_s):
+            return None
+        meal = Meal.resumed(earlier, dishes, self._time_s, False, settings)
+        if meal and record.ended_s is not None and record.end_reason in ENDED_FOR_GOOD:
+            meal.ending = Ending(record.ended_s, record.end_reason)
+        return meal
+
+    def _adopt(self, meal: Meal) -> Cue:
+        self._meal, self._announced, self._gone_since_s = meal, None, None
+        self._empty_reported, self._without_food_s = False, 0.0
+        self._move(Cue.NEW_DISHES)
+        if meal.ending:
+            return Cue.ENDED
+        self._previous = None
+        return Cue.NEW_DISHES
 
     def _new_identity(self) -> Identity:
+        """Courses are one sitting only if one name was given for both. Dishes that stay keep their meal going."""
         subject = self._announced[1] if self._announced else None
-        sitting_id = str(uuid.uuid4())
-        if self._previous:
-            last = self._previous.record
-            someone_else = None not in (subject, last.subject) and subject != last.subject
-            if abs(self._time_s - (last.ended_s or last.last_seen_s)) <= SITTING_GAP_S and not someone_else:
-                sitting_id = last.sitting_id
-        return Identity(str(uuid.uuid4()), sitting_id, subject, self._time_s)
+        last = self._previous.record if self._previous else None
+        is_soon = last and abs(self._time_s - (last.ended_s or last.last_seen_s)) <= self.settings.sitting_gap_s
+        goes_on = last and is_soon and subject is not None and subject == last.subject
+        return Identity(self._new_id(), last.sitting_id if last and goes_on else self._new_id(), subject, self._time_s)
 
-    def _leave(self, meal: Meal, reason: EndReason) -> None:
-        if not meal.ended:
-            self._end(meal, reason)
-        self._meal, self._without_food_s = None, SEEN_CLEAR_FOR_S
+    def _report_emptiness(self) -> None:
+        if meal := self.current:
+            estimator = meal.estimator
+            if estimator.is_empty and not self._empty_reported:
+                self._emit(EventType.PLATE_EMPTY, meal.saved())
+            is_refilled = estimator.ledger.balance.is_filling
+            self._empty_reported = estimator.is_empty or (self._empty_reported and not is_refilled)
 
     def _end(self, meal: Meal, reason: EndReason) -> None:
-        gone_s = self._time_s if self._gone_since_s is None else self._gone_since_s
-        cut_short = reason in (EndReason.RECORDING_ENDED, EndReason.INTERRUPTED) and self._gone_since_s is None
-        if meal.ledger.left_px and self._end_was_unseen(cut_short, gone_s):
-            meal.ledger.flags.add("end_unseen")
+        estimator = meal.estimator
+        ended_s = self._time_s if self._gone_since_s is None else self._gone_since_s
+        is_cut_short = reason in (EndReason.RECORDING_ENDED, EndReason.INTERRUPTED) and self._gone_since_s is None
+        was_hidden = self.settings.is_continuous and ended_s - estimator.clear_s > self.settings.end_unseen_s
+        if estimator.ledger.balance.left.area and (is_cut_short or was_hidden):
+            meal.flags |= {"end_unseen"}
         if reason in (EndReason.INTERRUPTED, EndReason.TIME_LIMIT):
-            meal.ledger.flags.add(reason.value)
-        meal.ledger.flags |= self._passing_flags - {"last_bite"}
-        meal.ended = (gone_s, reason)
+            meal.flags |= {reason.value}
+        meal.ending = Ending(ended_s, reason, is_cut_short)
         self._previous = meal.saved()
         self._emit(EventType.MEAL_ENDED, self._previous)
-
-    def _end_was_unseen(self, is_cut_short: bool, ended_s: float) -> bool:
-        return is_cut_short or ended_s - self._clear_s > END_UNSEEN_AFTER_S
+        self._move(Cue.ENDED)
 
     def _give_up_on_interrupted(self) -> None:
         """Close the meal that an earlier run left open, at the last value it stored."""
@@ -209,7 +251,7 @@ class MealTracker:
             last = self._previous.record
             flags = last.flags | {"interrupted", "end_unseen"}
             ended = replace(last, ended_s=last.last_seen_s, end_reason=EndReason.INTERRUPTED, flags=flags)
-            self._previous = replace(self._previous, record=ended)
+            self._previous = replace(self._previous, record=replace(ended, remaining_low=0.0))
             self._emit(EventType.MEAL_ENDED, self._previous)
 
     def _emit(self, event_type: EventType, meal: SavedMeal) -> None:

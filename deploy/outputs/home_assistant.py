@@ -9,21 +9,29 @@ from platewatch.deploy.outputs.stamping import Stamper
 
 STATUS_TOPIC = "homeassistant/status"
 STALE_AFTER_S = 5
-# Home Assistant shows a value of None as unknown.
-SENSORS: dict[str, dict[str, object]] = {
-    "remaining": {
-        "name": "Food remaining",
+
+
+def _percent_sensor(name: str, field: str) -> dict[str, object]:
+    """Home Assistant shows a value of None as unknown."""
+    return {
+        "name": name,
         "unit_of_measurement": "%",
         "state_class": "measurement",
-        "value_template": "{{ none if value_json.remaining is none else (100 * value_json.remaining) | round(1) }}",
-    },
+        "value_template": f"{{{{ none if value_json.{field} is none else (100 * value_json.{field}) | round(1) }}}}",
+    }
+
+
+SENSORS: dict[str, dict[str, object]] = {
+    "remaining": _percent_sensor("Food remaining", "remaining"),
+    "remaining_low": _percent_sensor("Food remaining at least", "remaining_low"),
+    "remaining_high": _percent_sensor("Food remaining at most", "remaining_high"),
     "state": {
         "name": "State",
         "device_class": "enum",
         "options": [state.value for state in State],
         "value_template": "{{ value_json.state }}",
     },
-    "flags": {"name": "To check", "value_template": "{{ value_json.flags | join(', ') or 'nothing' }}"},
+    "flags": {"name": "Flags", "value_template": "{{ value_json.flags | join(', ') or 'nothing' }}"},
 }
 
 

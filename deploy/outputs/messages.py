@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
 
 from platewatch.deploy.cameras.sources import SourceKind
-from platewatch.deploy.meal.record import Basis, EndReason, EventType, FoodLeft, Grams, IfKnown, State
+from platewatch.deploy.fields import IfKnown
+from platewatch.deploy.meal.record import Basis, Cover, EndReason, EventType, FoodLeft, Grams, State
 from platewatch.deploy.perception.piece import Piece
 
 Date = Annotated[
@@ -28,7 +29,7 @@ class Message(BaseModel):
         json_schema_serialization_defaults_required=True,
     )
 
-    schema_version: Literal[1] = Field(1, alias="schema")
+    schema_version: Literal[2] = Field(2, alias="schema")
     station: str
     source: SourceKind
 
@@ -44,12 +45,17 @@ class Reading(Message):
     state: State
     reason: str | None
     """Why the state is `obscured` or `camera_fault`."""
+    covered_by: Cover | None
+    """With the reason `covered`: what is in the way."""
     meal_id: str | None
     remaining: Share | None
-    """Solid food left over solid food served. While the view is not clear it keeps its last clear value."""
+    """Solid food left over solid food served: the best estimate, while `obscured` too."""
+    remaining_low: Share | None
+    remaining_high: Share | None
+    """The bounds of `remaining`. They widen while food is hidden."""
     basis: Basis = "area"
     age_ms: int
-    """The age of the view that `remaining` rests on."""
+    """The age of the last clear view of the meal."""
     foods: dict[str, FoodLeft]
     drink_present: bool
     flags: list[str]
@@ -63,18 +69,23 @@ class Reading(Message):
 class MealSummary(Message):
     """What the journal keeps of a meal."""
 
+    schema_version: Literal[1, 2] = Field(2, alias="schema")  # type: ignore[assignment]
+    """1 for what an earlier release stored, which has no bounds."""
     meal_id: str
     sitting_id: str
-    """Shared by courses that follow one another within 30 minutes."""
+    """Shared by courses that follow one another within 30 minutes, and were given the same subject."""
     subject: str | None
     started_at: Date
     last_seen_at: Date
-    """When the view that `remaining` rests on was captured."""
+    """When the last clear view of the meal was captured."""
     ended_at: Date | None
     end_reason: EndReason | None
     served: int
     """The area of all food served, in pixels of the frame. Courses at one station can be added up."""
     remaining: Share
+    remaining_low: IfKnown[Share] = None
+    remaining_high: IfKnown[Share] = None
+    """The bounds of `remaining`. Version 2 always has them."""
     remaining_before_drop: Share | None
     """With the flag `sudden_drop`: the value before it."""
     basis: Basis = "area"

@@ -8,9 +8,8 @@ from pathlib import Path
 import cv2
 
 from platewatch.deploy.arrays import Bgr, size_of
-from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.errors import UserError
-from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.outputs.outcome import Outcome
 
 FPS = 10  # the rate at which a folder of frames is replayed
 CODECS = {".mp4": "mp4v", ".avi": "MJPG", ".mkv": "mp4v"}
@@ -47,7 +46,8 @@ class Recorder:
         self._thread.start()
         log.warning("Recording: pictures from the camera are stored in %s, for up to %g s.", path.resolve(), limit_s)
 
-    def add(self, reading: Reading, frame: Frame) -> None:
+    def add(self, outcome: Outcome) -> None:
+        frame, reading = outcome.frame, outcome.reading
         if frame.image is None or self._due > self._limit_s * FPS:
             return
         self._start_s = frame.time_s if self._start_s is None else self._start_s

@@ -59,7 +59,8 @@ class Session:
         return self.has_begun and not self._name.is_silent
 
     def publish(self, reading: Reading, time_s: float) -> None:
-        gist = (reading.state, reading.reason, reading.meal_id, reading.remaining, reading.flags, reading.drink_present)
+        state = (reading.state, reading.reason, reading.covered_by)
+        gist = (*state, reading.meal_id, reading.remaining, reading.flags, reading.drink_present)
         is_repeat = gist == self._last_sent[0] and time_s - self._last_sent[1] < REPEAT_EVERY_S
         if is_repeat or not self._may_speak:
             return

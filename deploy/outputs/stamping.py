@@ -26,8 +26,11 @@ class Stamper:
             captured_at=self.clock.date(frame.time_s),
             state=assessment.state,
             reason=assessment.reason,
+            covered_by=assessment.covered_by,
             meal_id=meal.meal_id if meal else None,
             remaining=meal.remaining if meal else None,
+            remaining_low=meal.remaining_low if meal else None,
+            remaining_high=meal.remaining_high if meal else None,
             basis=self.basis,
             age_ms=round(1000 * self.clock.age_s(meal.last_seen_s if meal else frame.time_s, frame.time_s)),
             foods=meal.foods if meal else {},
@@ -49,6 +52,8 @@ class Stamper:
             end_reason=meal.end_reason,
             served=meal.served_px,
             remaining=meal.remaining,
+            remaining_low=meal.remaining_low,
+            remaining_high=meal.remaining_high,
             remaining_before_drop=meal.remaining_before_drop,
             foods=meal.foods,
             flags=self._flags(meal.flags),
@@ -62,6 +67,8 @@ class Stamper:
         return Event(**summary, id=str(uuid.uuid4()), type=event.type, at=self.clock.date(event.time_s))
 
     def record(self, summary: MealSummary) -> MealRecord:
+        # Version 1 has no bounds. The one doubt that it gives a figure for is a sudden drop.
+        highest = max(summary.remaining, summary.remaining_before_drop or 0.0)
         return MealRecord(
             meal_id=summary.meal_id,
             sitting_id=summary.sitting_id,
@@ -72,6 +79,8 @@ class Stamper:
             end_reason=summary.end_reason,
             served_px=summary.served,
             remaining=summary.remaining,
+            remaining_low=summary.remaining if summary.remaining_low is None else summary.remaining_low,
+            remaining_high=highest if summary.remaining_high is None else summary.remaining_high,
             remaining_before_drop=summary.remaining_before_drop,
             foods=summary.foods,
             flags=frozenset(summary.flags),

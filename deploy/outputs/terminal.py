@@ -7,9 +7,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.meal.record import State
 from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.progress import console
 
 REFRESH_EVERY_S = 0.2
@@ -24,10 +24,11 @@ class TerminalView:
         self._shown_s = 0.0
         self._shown: object = None
 
-    def show(self, reading: Reading, _frame: Frame) -> None:
+    def show(self, outcome: Outcome) -> None:
+        reading = outcome.reading
         # A hand passes every few seconds; a log that noted each would say little else.
         is_passing = not self._animates and reading.reason == "covered"
-        gist = (reading.state, reading.reason, reading.remaining, reading.flags)
+        gist = (reading.state, reading.reason, _percent(reading.remaining), reading.flags)
         is_stale = self._animates and time.monotonic() - self._shown_s > REFRESH_EVERY_S
         if is_passing or (gist == self._shown and not is_stale):
             return
@@ -36,7 +37,7 @@ class TerminalView:
             self._live.start()
             self._live.update(_panel(reading), refresh=True)
         else:
-            left = "" if reading.remaining is None else f", {reading.remaining:.0%} left"
+            left = "" if reading.remaining is None else f", {reading.remaining:.0%} left ({_bounds(reading)})"
             station = f"{reading.station}, " if self._names_station else ""
             console.print(f"{station}frame {reading.frame}: {_state(reading)}{left} {' '.join(reading.flags)}".rstrip())
 
@@ -45,16 +46,25 @@ class TerminalView:
 
 
 def _state(reading: Reading) -> str:
-    return reading.state.value + (f" ({reading.reason})" if reading.reason else "")
+    cover = f": {reading.covered_by.value}" if reading.covered_by else ""
+    return reading.state.value + (f" ({reading.reason}{cover})" if reading.reason else "")
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"
+
+
+def _bounds(reading: Reading) -> str:
+    return f"{_percent(reading.remaining_low)} to {_percent(reading.remaining_high)}"
 
 
 def _panel(reading: Reading) -> Table:
     table = Table.grid(padding=(0, 2))
     state = Text(_state(reading), style=f"bold {COLOURS.get(reading.state, '')}")
     table.add_row(Text(reading.station, style="bold"), state, Text(f"frame {reading.frame}", style="dim"))
-    shares = [] if reading.remaining is None else [("all food", reading.remaining)]
-    for name, share in shares + [(name, food.remaining) for name, food in reading.foods.items()]:
-        table.add_row(Text(name), ProgressBar(1, share, 40, complete_style="green"), f"{share:4.0%} left")
+    shares = [] if reading.remaining is None else [("all food", reading.remaining, f" ({_bounds(reading)})")]
+    for name, share, bounds in shares + [(name, food.remaining, "") for name, food in reading.foods.items()]:
+        table.add_row(Text(name), ProgressBar(1, share, 40, complete_style="green"), f"{share:4.0%} left{bounds}")
     if grams := reading.grams:
         table.add_row("weight", f"about {grams.estimate} g ({grams.low} to {grams.high})")
     if reading.flags:

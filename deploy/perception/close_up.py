@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from platewatch.deploy.arrays import Array, Bgr, Mask
-from platewatch.deploy.perception.view import View
+from platewatch.deploy.perception.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class CloseUp:
     side: float
 
     @classmethod
-    def around(cls, mask: Mask, view: View, margin: float = 1.0, least_px: float = 0.0) -> "CloseUp":
+    def around(cls, mask: Mask, view: Observation, margin: float = 1.0, least_px: float = 0.0) -> "CloseUp":
         box = np.reshape(cv2.boundingRect(mask.view(np.uint8)), (2, 2)) * np.divide(view.frame_size, mask.shape[::-1])
         side = max(margin * box[1].max(), least_px)
         left, top = box[0] + (box[1] - side) / 2
@@ -34,9 +34,15 @@ class CloseUp:
             part, shrink = cv2.resize(part, None, fx=0.5, fy=0.5), 2 * shrink
         return self._sampled(part, side_px, np.array([left, top]), np.full(2, shrink), cv2.BORDER_REPLICATE)
 
-    def of_view(self, mask: Mask, view: View, side_px: int) -> Mask:
+    def of_view(self, mask: Mask, view: Observation, side_px: int) -> Mask:
         cell_px = np.divide(view.frame_size, mask.shape[::-1])
         return np.asarray(self._sampled(mask * np.uint8(255), side_px, np.zeros(2), cell_px, cv2.BORDER_CONSTANT) > 127)
+
+    def to_view(self, mask: Mask, view: Observation) -> Mask:
+        step = self.side / len(mask) / np.divide(view.frame_size, view.labels.shape[::-1])
+        corner = np.array([self.left, self.top]) * step * len(mask) / self.side
+        matrix = np.c_[np.diag(step), corner + step / 2 - 0.5]
+        return np.asarray(cv2.warpAffine(mask * np.uint8(255), matrix, view.labels.shape[::-1]) > 127)
 
     def to_frame(self, points: Array, side_px: int) -> Array:
         return np.asarray((points + 0.5) * self.side / side_px + (self.left, self.top) - 0.5)

@@ -14,11 +14,11 @@ def _disc(radius_px: int) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
 
 
-def grown(mask: Mask, radius_px: int) -> Mask:
+def dilate(mask: Mask, radius_px: int) -> Mask:
     return cv2.dilate(mask.view(np.uint8), _disc(radius_px)).view(bool)
 
 
-def shrunk(mask: Mask, radius_px: int) -> Mask:
+def erode(mask: Mask, radius_px: int) -> Mask:
     return cv2.erode(mask.view(np.uint8), _disc(radius_px)).view(bool)
 
 
@@ -46,6 +46,12 @@ def hull(mask: Mask) -> Mask:
     return filled.view(bool)
 
 
+def filled(mask: Mask) -> Mask:
+    """Without its holes."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), contours, -1, (1,), cv2.FILLED).view(bool)
+
+
 def _numbered(mask: Mask) -> tuple[Array, Array]:
     """Each piece's number by pixel, and its area by number. A third of the time of OpenCV's own statistics."""
     numbered = np.asarray(cv2.connectedComponents(mask.view(np.uint8))[1], np.int32)
@@ -61,6 +67,13 @@ def without_specks(mask: Mask, min_area_px: float) -> Mask:
     numbered, areas = _numbered(mask)
     kept = areas >= max(min_area_px, 1)
     return mask if kept[1:].all() else np.asarray(kept.take(numbered))
+
+
+def mostly_within(mask: Mask, other: Mask, least_share: float) -> Mask:
+    """The pieces of a mask that have so much of themselves in another."""
+    numbered, areas = _numbered(mask)
+    shared = np.bincount(numbered[mask & other], minlength=len(areas))
+    return np.asarray((shared >= np.maximum(least_share * areas, 1)).take(numbered))
 
 
 def border_contacts_px(mask: Mask) -> list[int]:

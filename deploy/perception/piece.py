@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from platewatch.deploy.meal.record import IfKnown
+from platewatch.deploy.fields import IfKnown
 
 Pixel = tuple[int, int]
 Place = tuple[float, float]

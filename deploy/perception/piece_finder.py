@@ -11,14 +11,13 @@ from platewatch.deploy.arrays import Array, Bgr, ClassMap, Mask
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.meal.piece_ids import Identities
 from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.close_up import CloseUp
-from platewatch.deploy.perception.masks import area, grown, hue_of, hull, share_of
+from platewatch.deploy.perception.masks import area, dilate, hue_of, hull, share_of
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import Outline
 from platewatch.deploy.perception.piece import Piece
 from platewatch.deploy.perception.piece_splitting import split_pieces
-from platewatch.deploy.perception.view import View
 
 INPUT_PX = 384
 OUTPUTS = (CLASSES_OUTPUT, CONFIDENCE_OUTPUT, CONTOUR_OUTPUT)
@@ -43,24 +42,23 @@ class PieceFinder:
     def __init__(self, segmenter: Segmenter, min_bite: float, calibration: CameraCalibration | None = None) -> None:
         self._segmenter, self._min_bite, self._calibration = segmenter, min_bite, calibration
         self._outputs = segmenter.model.offers(*OUTPUTS)
-        self._identities = Identities()
 
     def load(self) -> None:
         self._segmenter.load((INPUT_PX, INPUT_PX), self._outputs)
 
-    def find(self, frame: Bgr, view: View, outlines: Sequence[Outline]) -> list[Piece]:
-        """The largest first."""
+    def find(self, frame: Bgr, view: Observation, outlines: Sequence[Outline]) -> list[Piece]:
+        """The largest first, and numbered so."""
         places = list(_places(view, outlines))
         found = [piece for place in places for piece in self._pieces_at(place, frame, view)]
         pieces = sorted(found, key=lambda piece: -piece.area_px)[:MAX_PIECES]
-        if places:
-            self._identities.assign(pieces, places[0].close_up)
+        for number, piece in enumerate(pieces, 1):
+            piece.id = number
         if self._calibration and view.ground:
             for piece in pieces:
                 _add_millimetres(piece, self._calibration, view)
         return pieces
 
-    def _pieces_at(self, place: Place, frame: Bgr, view: View) -> Iterator[Piece]:
+    def _pieces_at(self, place: Place, frame: Bgr, view: Observation) -> Iterator[Piece]:
         image = place.close_up.of_frame(frame, INPUT_PX)
         maps = self._segmenter.maps(image, self._outputs)
         picture = cv2.resize(image, (MAP_PX, MAP_PX))
@@ -75,28 +73,28 @@ class PieceFinder:
         for number in np.flatnonzero(np.bincount(numbered[food], minlength=1) >= max(1, min_area_px)):
             mask = numbered == number
             # The gap between pieces can pass for a small one. A real one gets its turn when its neighbours have gone.
-            is_wedged = area(mask) < BITE_SHARE * place.dish_px and share_of(food, grown(mask, 1) & ~mask) > 0.3
+            is_wedged = area(mask) < BITE_SHARE * place.dish_px and share_of(food, dilate(mask, 1) & ~mask) > 0.3
             may_be_gap = is_wedged and bare.any()
             if not (may_be_gap and np.abs(hue_of(picture, mask) - plate_hue).max() < PLATE_HUE_WITHIN):
                 yield _described(mask, maps[CLASSES_OUTPUT], maps.get(CONFIDENCE_OUTPUT), place, view)
 
 
-def _places(view: View, outlines: Sequence[Outline]) -> Iterator[Place]:
+def _places(view: Observation, outlines: Sequence[Outline]) -> Iterator[Place]:
     plates = [outline for outline in outlines if outline.is_plate][:MAX_DISHES]
     loose = [outline.mask for outline in outlines if outline not in plates]
-    taken = np.zeros_like(view.food) if view.hidden is None else grown(view.hidden, 1)
+    taken = np.zeros_like(view.food) if view.hidden is None else dilate(view.hidden, 1)
     dishes: list[tuple[Mask, Outline | None]] = [(plate.mask, plate) for plate in plates]
     if loose:
         dishes.append((np.any(loose, axis=0), None))
     for mask, outline in dishes:
         close_up = CloseUp.around(mask, view, MARGIN, LEAST_SIDE_SHARE * max(view.frame_size))
-        region = grown(mask, 1) if outline else grown(hull(mask) if not plates else mask, 3)
+        region = dilate(mask, 1) if outline else dilate(hull(mask) if not plates else mask, 3)
         dish_px = outline.area_px * view.frame_px_per_px * (MAP_PX / close_up.side) ** 2 if outline else MAP_PX**2 / 2
         yield Place(close_up, region & ~taken, dish_px)
         taken = taken | region
 
 
-def _described(mask: Mask, labels: ClassMap, confidence: Array | None, place: Place, view: View) -> Piece:
+def _described(mask: Mask, labels: ClassMap, confidence: Array | None, place: Place, view: Observation) -> Piece:
     def in_frame(points: Array) -> list[tuple[int, int]]:
         pixels = place.close_up.to_frame(points, MAP_PX).round().clip(0, np.subtract(view.frame_size, 1))
         return [(x, y) for x, y in pixels.astype(int).tolist()]
@@ -140,7 +138,7 @@ def _thickest_places(mask: Mask, centre: Array, count: int, apart_px: float) -> 
     return np.array(chosen)
 
 
-def _add_millimetres(piece: Piece, calibration: CameraCalibration, view: View) -> None:
+def _add_millimetres(piece: Piece, calibration: CameraCalibration, view: Observation) -> None:
     x, y = piece.target_px
     pixels = np.array([(x, y), (x + 1, y), (x, y + 1), *piece.scoops_px, *piece.outline_px], float)
     on_table = calibration.to_mm(pixels, view.frame_size)

@@ -7,16 +7,14 @@ import cv2
 import numpy as np
 
 from platewatch.deploy.arrays import Bgr, Mask, Size, aspects_match, size_of
-from platewatch.deploy.choices import BasisChoice, Trigger
+from platewatch.deploy.choices import BasisChoice
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, indices_with_role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, MASS_OUTPUT
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.media.photos import read_photo
-from platewatch.deploy.perception.camera_file import CameraCalibration, read_calibration
+from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.landmarks import MoveDetector
-from platewatch.deploy.perception.view import Ground, Roles, View
-from platewatch.deploy.station.settings import Settings
+from platewatch.deploy.perception.observation import Ground, Observation, Roles
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +23,6 @@ class Placement:
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # left, top, right, bottom, as shares of the frame
     hidden: Mask | None = None  # of the whole frame, at any size
     is_on_wrist: bool = False
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Placement":
-        hidden = read_photo(settings.mask).max(axis=2) > 127 if settings.mask else None
-        if hidden is not None and not 0 < hidden.mean() < 0.5:
-            raise UserError(
-                f"The mask {settings.mask} hides {hidden.mean():.0%} of the frame. Paint the fork white on black."
-            )
-        left, top, right, bottom = (percent / 100 for percent in settings.region)
-        calibration = read_calibration(settings.calibration) if settings.calibration else None
-        return cls(calibration, (left, top, right, bottom), hidden, settings.trigger is Trigger.REQUEST)
 
     def mask_fits(self, frame: Bgr) -> bool:
         return self.hidden is None or aspects_match(size_of(self.hidden), size_of(frame), within=0.02)
@@ -62,13 +49,15 @@ class Viewer:
         self._ground_at = lru_cache(4)(self._ground)
         self._hidden_at = lru_cache(4)(self._hidden)
 
-    def view(self, frame: Bgr, resized: Bgr | None = None) -> View:
+    def view(self, frame: Bgr, resized: Bgr | None = None) -> Observation:
         image = self.segmenter.resize(frame) if resized is None else resized
         size = size_of(frame)
         maps, placement = self.segmenter.maps(image), self.placement
-        view = View.of(self._roles, maps[CLASSES_OUTPUT], image, size, maps.get(MASS_OUTPUT) if self.weighs else None)
-        if placement.region != view.region or placement.is_on_wrist:
-            view = replace(view, region=placement.region, is_from_wrist=placement.is_on_wrist)
+        view = Observation.of(
+            self._roles, maps[CLASSES_OUTPUT], image, size, maps.get(MASS_OUTPUT) if self.weighs else None
+        )
+        if placement.region != view.region:
+            view = replace(view, region=placement.region)
         grid_size = size_of(view.labels)
         if placement.hidden is not None:
             hidden = self._hidden_at(grid_size)

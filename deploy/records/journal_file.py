@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platewatch.deploy.errors import UserError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LOCK_WAIT_S = 0.5
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -44,7 +44,7 @@ def open_journal_file(folder: Path) -> sqlite3.Connection:
     try:
         database.execute("PRAGMA journal_mode = WAL")
         if database.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
-            database.executescript(SCHEMA)  # format 1 lacks only `uptime`
+            database.executescript(SCHEMA)  # format 1 lacks `uptime`; stored meals are read as they were written
     except sqlite3.Error:
         database.close()
         raise

@@ -51,7 +51,8 @@ def as_html(rows: Sequence[Row], low_percent: int) -> bytes:
         loader=PackageLoader("platewatch.deploy.records", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     cells_of = itemgetter(
-        *"station meal subject start duration_min status estimate_percent band low_intake reason source groups".split()
+        *"station meal subject start duration_min status estimate_percent band low_intake reason source groups".split(),
+        *"eaten_low_percent eaten_high_percent notes".split(),
     )
     days = [(day, map(cells_of, list(of_day))) for day, of_day in groupby(rows, itemgetter("date"))]
     return pages.get_template("report.html").render(days=days, low_percent=low_percent, by_group=_by_group).encode()

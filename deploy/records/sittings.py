@@ -10,19 +10,19 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
+from platewatch.deploy.records.intake import LOW_INTAKE_PERCENT, band_of
 from platewatch.deploy.records.meal_times import MealTime
 from platewatch.deploy.records.reading import Course, Records
+from platewatch.deploy.records.status import status_of
 from platewatch.deploy.records.wording import FLAGS, UNSEEN
 
 Row = dict[str, Any]
 Window = tuple[float, float, str]
 
-BANDS = ("0-25%", "26-50%", "51-75%", "76-100%")
-LOW_INTAKE_PERCENT = 75  # the level at which a US care home has to assess a resident
 GAP_SHARE = 0.1  # of a meal time; a shorter spell without a view is no reason to have missed a meal
 NOTHING_KNOWN: Row = dict.fromkeys(
     "date station meal subject status eaten_percent band low_intake estimate_percent reason start end duration_min "
-    "courses source basis served_grams groups".split()
+    "courses source basis served_grams eaten_low_percent eaten_high_percent notes groups".split()
 )
 
 
@@ -71,7 +71,7 @@ def _sittings(courses: Iterable[Course]) -> Iterator[list[Course]]:
     for course in courses:
         by_id[course["sitting_id"]].append(course)
     for sitting in by_id.values():
-        # The station itself parts two subjects that follow one another, so it takes three courses.
+        # Only journals 1 and 2 joined courses without a subject, and it took three of them to link two people.
         yield from _by_subject(sitting) if len(sitting) > 2 else [sitting]
 
 
@@ -93,20 +93,20 @@ def _moment(text: str) -> datetime:
 
 def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
     is_weighed = all("served_amount" in course for course in courses)
-    served = left = grams = 0.0
+    amounts = [course["served_amount" if is_weighed else "served"] or 1 for course in courses]
+    served = sum(amounts)
+    status = status_of(courses, [amount / served for amount in amounts])
+    left = grams = 0.0
     groups: dict[str, tuple[float, float]] = {}
-    flags = set[str]()
     subject = None
     started = "9"
     ended = ""
-    for course in courses:
-        amount = course["served_amount" if is_weighed else "served"] or 1
-        served, left = served + amount, left + amount * course["remaining"]
+    for course, amount in zip(courses, amounts, strict=True):
+        left += amount * course["remaining"]
         grams += course["served_grams"]["estimate"] if "served_grams" in course else math.nan
         for name, food in course["foods"].items():
             before = groups.get(name, (1e-9, 0.0))
             groups[name] = (before[0] + food["served_px"], before[1] + food["served_px"] * food["remaining"])
-        flags.update(course["flags"] if course["ended_at"] else [*course["flags"], "not_ended"])
         subject = subject or course["subject"]
         started = min(started, course["started_at"])
         ended = max(ended, course["ended_at"] or course["last_seen_at"])
@@ -122,12 +122,12 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
             "station": courses[0]["station"],
             "meal": None,
             "subject": subject,
-            "status": "check" if flags else "ok",
-            "eaten_percent": None if flags else percent,
-            "band": None if flags else BANDS[max(percent - 1, 0) // 25],
-            "low_intake": percent <= scope.low_percent,
+            "status": "ok" if status.is_ok else "check",
+            "eaten_percent": percent if status.is_ok else None,
+            "band": band_of(percent) if status.is_ok else None,
+            "low_intake": percent <= scope.low_percent if status.is_ok else None,
             "estimate_percent": percent,
-            "reason": "; ".join([FLAGS.get(flag, flag) for flag in sorted(flags)]) if flags else "",
+            "reason": status.reason,
             "start": local_start,
             "end": end.astimezone(scope.zone).isoformat("T", "seconds"),
             "duration_min": round((end_s - start_s) / 60),
@@ -135,6 +135,9 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
             "source": courses[0]["source"],
             "basis": "amount" if is_weighed else "area",
             "served_grams": None if math.isnan(grams) else round(grams),
+            "eaten_low_percent": status.eaten_low_percent,
+            "eaten_high_percent": status.eaten_high_percent,
+            "notes": status.notes,
             "groups": {name: round(100 * (1 - kept / whole)) for name, (whole, kept) in groups.items()},
         },
     )

@@ -4,6 +4,7 @@ FLAGS = {
     "start_unseen": "the start was not seen",
     "end_unseen": "the end was not seen",
     "sudden_drop": "much of the food went at once",
+    "dish_swapped": "a dish left with food and came back clean",
     "second_helping": "more food was added",
     "depth_unknown": "soup or a full bowl, whose level cannot be seen",
     "dish_missing": "a dish was out of view",
@@ -18,6 +19,7 @@ FLAGS = {
     "camera_unchecked": "a move of the camera would go unnoticed",
     "not_ended": "the meal has not ended",
 }
+TOO_WIDE = "too much of the food was not seen well"
 UNSEEN = {
     "covered": "something was over the plate",
     "no_plate": "no plate was in view",
@@ -25,10 +27,17 @@ UNSEEN = {
     "dark": "it was too dark",
     "glare": "there was too much glare",
     "blurred": "the picture was blurred",
+    "no_colour": "the picture was without colour",
     "camera_fault": "the camera was not working",
     "off": "the station was not running",
     "watching": "no meal was seen while the station watched",
     "unrecorded": "there is no record of the station at that time",
+}
+COVERS = {
+    "hand": "a hand was over the plate",
+    "object": "something was over the plate",
+    "dish": "a lid or another dish was on the plate",
+    "motion": "the plate was being moved",
 }
 STATES = {
     "waiting": "Waiting for a meal",

@@ -8,15 +8,16 @@ import cv2
 import numpy as np
 
 from platewatch.deploy.arrays import Bgr, Size
-from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.cameras.skipping import Pace
 from platewatch.deploy.clock import Clock
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.progress import with_progress
-from platewatch.deploy.station.reader import MealReader
+from platewatch.deploy.station.pipeline import Pipeline
 
 FRAME_SIZE = (1280, 720)
 DEMO_FPS = 10
@@ -58,11 +59,11 @@ def time_readings(segmenter: Segmenter, count: int, frame_size: Size = FRAME_SIZ
 
 
 def _time_one_meal(segmenter: Segmenter, frame_size: Size) -> Iterator[float]:
-    reader = MealReader(Viewer(segmenter), MealRules())
     stamper = Stamper("bench", "demo", Clock(is_live=False))
+    pipeline = Pipeline(Viewer(segmenter), MealSettings(), stamper, Pace.EVERY_FRAME)
     for index, image in enumerate(meal_in_progress(frame_size)):
         frame = Frame(index, index / DEMO_FPS, image)
         start_s = time.perf_counter()
-        stamper.reading(reader.assess(frame), frame).model_dump_json()
+        pipeline.step(frame).reading.model_dump_json()
         if index >= WARM_UP_FRAMES:
             yield 1000 * (time.perf_counter() - start_s)

@@ -17,7 +17,7 @@ import onnxruntime
 from paho.mqtt.client import MQTTv5
 
 from platewatch.deploy.arrays import Size, size_of
-from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.cameras.devices import has_gstreamer
 from platewatch.deploy.cameras.sources import NO_CAMERA, open_source
 from platewatch.deploy.clock import Clock
@@ -27,8 +27,8 @@ from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.inference.tensorrt.libraries import NotInstalled, open_gpu
 from platewatch.deploy.outputs.connection import ConnectionFailed, connected
 from platewatch.deploy.outputs.embedded_broker import is_listening
-from platewatch.deploy.perception.viewer import Placement
 from platewatch.deploy.station.broker_settings import broker_address
+from platewatch.deploy.station.placement import read_placement
 from platewatch.deploy.station.settings import Settings
 
 FRAMES_TRIED = 5
@@ -103,7 +103,7 @@ class Doctor:
         with open_source(self._settings.source, self._settings.fps, realtime=False) as source:
             self._frame = source.first_image
             frames = list(islice(source.frames, FRAMES_TRIED))
-        Placement.of(self._settings).require_fit(self._frame)
+        read_placement(self._settings).require_fit(self._frame)
         if any(frame.fault for frame in frames):
             return Verdict.FAILED, f"The source {source.name} stopped after its first frame. Check its cable and power."
         return Verdict.OK, f"{source.name} gives frames of {self._frame.shape[1]}x{self._frame.shape[0]}."

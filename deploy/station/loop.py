@@ -1,32 +1,32 @@
-"""The loop: frame, segmentation, meal, outputs."""
+"""A running station: each frame through the pipeline, its outcome to the journal and the outputs, and commands."""
 
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from platewatch.deploy.arrays import Size, size_of
 from platewatch.deploy.cameras.frame import Frame
-from platewatch.deploy.meal.record import EndReason, State
+from platewatch.deploy.meal.record import EndReason
 from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.deploy.outputs.commands import Inbox, Request
 from platewatch.deploy.outputs.json_lines import JsonLines
-from platewatch.deploy.outputs.messages import Pieces, Reading, Reply
+from platewatch.deploy.outputs.messages import Pieces, Reply
 from platewatch.deploy.outputs.mqtt import MqttLink
-from platewatch.deploy.outputs.stamping import Stamper
-from platewatch.deploy.perception.piece import Piece
+from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.records.journal import Journal
-from platewatch.deploy.station.reader import MealReader
+from platewatch.deploy.station.picking import Picker, has_nothing_to_pick
+from platewatch.deploy.station.pipeline import Pipeline
 
 SAVE_EVERY_S, PIECES_EVERY_S = 2.0, 0.2
 
-Listener = Callable[[Reading, Frame], None]  # must not wait for anything
+Listener = Callable[[Outcome], None]  # must not hold a live camera up
 
 
 @dataclass
 class Station:
-    reader: MealReader
-    stamper: Stamper
+    pipeline: Pipeline
+    picker: Picker
     journal: Journal
     inbox: Inbox
     mqtt: MqttLink | None
@@ -50,96 +50,94 @@ class Station:
                             return
             reason = EndReason.RECORDING_ENDED
         finally:
-            self.reader.tracker.stop(reason)
-            self._store_events()
+            self.pipeline.tracker.stop(reason)
+            self._stored(self.pipeline.outcome(self._frame))
+
+    @property
+    def _is_live(self) -> bool:
+        return self.pipeline.stamper.source == "live"
 
     def _step(self, frame: Frame) -> bool:
         """Whether to go on."""
         self.inbox.raise_if_failed()
-        if self.stamper.clock.follow_wall_clock():
+        if self.pipeline.stamper.clock.follow_wall_clock():
             self.journal.correct_dates()
         self._frame = frame
-        has_news = frame.image is not None or frame.fault is not None
-        self.reader.assess(frame)
-        self._store_events()  # first, so that nobody hears of a meal that a power cut could erase
         if frame.image is not None:
             self._image_size = size_of(frame.image)
-        if has_news:
-            self._answer(frame.time_s if self.stamper.source == "live" else math.inf)
-        reading = self._reading(frame)
+        has_news = frame.image is not None or frame.fault is not None
+        requests = self.inbox.take(frame.time_s if self._is_live else math.inf) if has_news else []
+        wants_pieces = self.publishes_pieces and frame.time_s - self._pieces_s >= PIECES_EVERY_S - 1e-3
+        # On request each `measure` has a look of its own, since a command before it may have started the meal.
+        is_measured = not self.pipeline.is_on_request and any(each.command.command == "measure" for each in requests)
+
+        outcome = self._stored(self.pipeline.step(frame, is_asked_for=wants_pieces or is_measured))
+        for request in requests:
+            outcome = self._answer(request, outcome)
         if self.mqtt:
-            self.mqtt.publish(reading, frame.time_s)
-            self._publish_pieces(self.mqtt, reading, frame)
+            self.mqtt.publish(outcome.reading, frame.time_s)
+            if wants_pieces and outcome.was_looked_at:
+                self._publish_pieces(self.mqtt, outcome)
         for listener in self.listeners:
-            listener(reading, frame)
+            listener(outcome)
         if frame.time_s - self._saved_s >= SAVE_EVERY_S:
-            meal = self.reader.tracker.current
-            self.journal.save_progress(meal.saved() if meal else None, reading)
+            meal = self.pipeline.tracker.current
+            self.journal.save_progress(meal.saved() if meal else None, outcome.reading)
             self._saved_s = frame.time_s
-        return self.json_lines.write(reading) if self.json_lines and has_news else True
+        return self.json_lines.write(outcome.reading) if self.json_lines and has_news else True
 
-    def _reading(self, frame: Frame) -> Reading:
-        flags = self.reader.viewer.flags | ({"journal_fault"} if self.journal.has_fault else set())
-        return self.stamper.reading(self.reader.latest(), frame, flags)
-
-    def _store_events(self) -> None:
-        events = self.reader.tracker.events
-        while events:
-            self.journal.add_event(events.pop(0))
+    def _stored(self, outcome: Outcome) -> Outcome:
+        """Every outcome comes here first, so that nobody hears of a meal that a power cut could erase."""
+        for event in outcome.events:
+            self.journal.add_event(event)
             if self.mqtt:
                 self.mqtt.deliver_outbox()
+        if not self.journal.has_fault:
+            return outcome
+        flags = sorted([*outcome.reading.flags, "journal_fault"])
+        return replace(outcome, reading=outcome.reading.model_copy(update={"flags": flags}))
 
-    def _publish_pieces(self, mqtt: MqttLink, reading: Reading, frame: Frame) -> None:
-        is_due = self.publishes_pieces and frame.time_s - self._pieces_s >= PIECES_EVERY_S - 1e-3
-        if is_due and (pieces := self.reader.measure(frame)) is not None:
-            self._pieces_s = frame.time_s
-            shared = {name: value for name, value in reading if name in Pieces.model_fields}
-            mqtt.publish_pieces(
-                Pieces(**shared, image_size=self._image_size, pieces=pieces, nothing_to_pick=_is_stuck(reading, pieces))
-            )
+    def _publish_pieces(self, mqtt: MqttLink, outcome: Outcome) -> None:
+        self._pieces_s = outcome.frame.time_s
+        if (pieces := self.picker.pieces(outcome)) is not None:
+            shared = {name: value for name, value in outcome.reading if name in Pieces.model_fields}
+            is_stuck = has_nothing_to_pick(outcome, pieces)
+            mqtt.publish_pieces(Pieces(**shared, image_size=self._image_size, pieces=pieces, nothing_to_pick=is_stuck))
 
     def _answer_between_frames(self) -> None:
         with self._turn:
-            self._answer(-math.inf)
+            for request in self.inbox.take(-math.inf):
+                self._answer(request, self._stored(self.pipeline.outcome(self._frame)))
 
-    def _answer(self, captured_s: float) -> None:
-        for request in self.inbox.take(captured_s):
-            self.inbox.answer(request, self._carry_out(request))
-
-    def _carry_out(self, request: Request) -> Reply:
-        command = request.command
-        frame = self._frame
-        size = self._image_size
-        error = None
-        pieces = None
+    def _answer(self, request: Request, before: Outcome) -> Outcome:
+        """`before` is of the camera's latest frame. Gives the same, as the command leaves it."""
+        command, frame, size = request.command, before.frame, self._image_size
         if request.image is not None:
-            frame = Frame(
-                frame.index, request.received_s if self.stamper.source == "live" else frame.time_s, request.image
-            )
+            frame = Frame(frame.index, request.received_s if self._is_live else frame.time_s, request.image)
             size = size_of(request.image)
+        error = pieces = None
         try:
             if command.command == "start_meal":
-                self.reader.tracker.start_meal(command.subject)
+                self.pipeline.tracker.start_meal(command.subject)
             elif command.command == "end_meal":
-                self.reader.tracker.end_meal(command.meal_id)
+                self.pipeline.tracker.end_meal(command.meal_id)
+            elif self.pipeline.is_on_request:
+                pieces = self.picker.pieces(self._stored(self.pipeline.step(frame, is_asked_for=True)))
             else:
-                pieces = self.reader.measure(frame)
+                pieces = self.picker.pieces(before)
         except RefusedCommand as refusal:
             error = str(refusal)
-        self._store_events()
-        reading = self._reading(frame)
-        return Reply(
-            station=self.stamper.station,
-            source=self.stamper.source,
+        after = self._stored(self.pipeline.outcome(frame))
+        reply = Reply(
+            station=after.reading.station,
+            source=after.reading.source,
             id=command.id,
             ok=error is None,
             error=error,
-            reading=reading,
+            reading=after.reading,
             image_size=size,
             pieces=pieces,
-            nothing_to_pick=_is_stuck(reading, pieces),
+            nothing_to_pick=has_nothing_to_pick(after, pieces),
         )
-
-
-def _is_stuck(reading: Reading, pieces: list[Piece] | None) -> bool:
-    return pieces == [] and reading.state is State.EATING
+        self.inbox.answer(request, reply)
+        return replace(self._stored(self.pipeline.outcome(before.frame)), was_looked_at=before.was_looked_at)

@@ -60,6 +60,9 @@ def run(
     mqtt_ca: Annotated[Path | None, Option(help="The broker's CA.", show_default="the system's trust store")] = None,
     mqtt_cert: Annotated[Path | None, Option(help="A client certificate.")] = None,
     mqtt_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    explain: Annotated[
+        str | None, Option(metavar="FOLDER", help="For a recording: write its curve, and why each state was chosen.")
+    ] = None,
     config: Annotated[Path | None, Option(envvar="PLATEWATCH_CONFIG", help="A TOML file of settings.")] = None,
 ) -> None:
     """Watch a plate, and publish over MQTT how much food is left."""

@@ -22,7 +22,7 @@ from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.choices import BasisChoice, Trigger
 from platewatch.deploy.errors import UserError, describe_invalid
 from platewatch.deploy.inference.backend import Backend, Precision
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.records.meal_times import parse_meal_times
 
 if sys.version_info >= (3, 11):
@@ -90,7 +90,8 @@ Region = Annotated[tuple[float, float, float, float], NoDecode, BeforeValidator(
 # The rest belongs to the device, and is the same for all of its stations.
 PER_STATION = set(
     "source fps realtime every_frame jsonl record record_s trigger pieces basis calibration region mask min_bite "
-    "plate_gone_s max_meal_s meal_times mqtt_username mqtt_password mqtt_password_file mqtt_cert mqtt_key".split()
+    "plate_gone_s max_meal_s meal_times mqtt_username mqtt_password mqtt_password_file mqtt_cert mqtt_key "
+    "explain".split()
 )
 
 
@@ -115,9 +116,9 @@ class Settings(BaseSettings):
     mqtt_ca: PathOrOff = None
     mqtt_cert: PathOrOff = None
     mqtt_key: PathOrOff = None
-    min_bite: float = Field(MealRules.min_bite, gt=0, le=0.05)
-    plate_gone_s: float = Field(MealRules.plate_gone_s, ge=1, le=3600)
-    max_meal_s: float = Field(MealRules.max_meal_s, ge=10, le=24 * 3600)
+    min_bite: float = Field(MealSettings.min_bite, gt=0, le=0.05)
+    plate_gone_s: float = Field(MealSettings.plate_gone_s, ge=1, le=3600)
+    max_meal_s: float = Field(MealSettings.max_meal_s, ge=10, le=24 * 3600)
     trigger: Annotated[Trigger, AnyCase] = Trigger.CONTINUOUS
     pieces: bool = False
     basis: Annotated[BasisChoice, AnyCase] = BasisChoice.AUTO
@@ -130,6 +131,7 @@ class Settings(BaseSettings):
     dashboard_password: SecretStr | None = None
     dashboard_password_file: UserPath | None = None
     metrics: Text | None = None
+    explain: PathOrOff = None
     home_assistant: bool = False
     meal_times: Annotated[str, AfterValidator(_checked_meal_times)] | None = None
 
@@ -143,6 +145,8 @@ class Settings(BaseSettings):
     def of_each_station(self) -> list["Settings"]:
         if self.stations and (self.station or self.source or self.record or self.jsonl not in (None, "-")):
             raise UserError("With several stations, set `source`, `record` and `jsonl` for each, and no `station`.")
+        if self.stations and self.explain:
+            raise UserError("With several stations, set `explain` for each, to a folder of its own.")
         shared = {name: value for name, value in self if name in self.model_fields_set}
         each = []
         for name, written in self.stations.items():
@@ -153,8 +157,8 @@ class Settings(BaseSettings):
         return each or [self]
 
     @property
-    def rules(self) -> MealRules:
-        return MealRules(self.min_bite, self.plate_gone_s, self.max_meal_s)
+    def rules(self) -> MealSettings:
+        return MealSettings(self.min_bite, self.plate_gone_s, self.max_meal_s)
 
 
 def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Settings:

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 from platewatch.calibration import int8
 from platewatch.deploy.assets import DEMO_VIDEO, STARTER_MODEL
-from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend
 from platewatch.deploy.inference.model_file import ResizeRule, read_model

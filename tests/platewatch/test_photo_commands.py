@@ -50,6 +50,12 @@ def test_compare(meal, tmp_path):
     assert result["foods"]["rice"]["remaining"] == approx(0.5, abs=0.1)
 
 
+def test_compare_says_its_bounds(meal, tmp_path):
+    command = ["compare", tmp_path / "before.png", tmp_path / "after.jpg"]
+    result = json.loads(platewatch(*command, "--json").stdout)
+    assert f"({result['remaining_low']:.0%} to {result['remaining_high']:.0%})" in platewatch(*command).stdout
+
+
 def test_bench():
     result = json.loads(platewatch("bench", "--json", "--frames", 10, "--backend", "onnxruntime").stdout)
     assert 0 < result.pop("median_ms") <= result.pop("p99_ms")

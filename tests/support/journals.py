@@ -23,6 +23,8 @@ def course(start, minutes=20, remaining=0.2, served=1000, **changes):
         "end_reason": "plate_gone",
         "served": served,
         "remaining": remaining,
+        "remaining_low": max(0.0, remaining - 0.03),
+        "remaining_high": min(1.0, remaining + 0.03),
         "remaining_before_drop": None,
         "foods": {"rice": {"remaining": remaining, "area_px": round(remaining * served), "served_px": served}},
         "flags": [],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.training.composites.close_ups import cut_piece, length_for
@@ -42,7 +42,7 @@ class EmptyPlate:
         centre = (plates[0].centre + 0.5) * np.divide(view.frame_size, view.labels.shape[::-1])
         return cls(photo, tuple(centre), 2 * np.sqrt(plates[0].area_px * view.frame_px_per_px / np.pi))
 
-    def frame(self, rng=None, foods=(), count=0, share_of_plate=MealRules.min_bite):
+    def frame(self, rng=None, foods=(), count=0, share_of_plate=MealSettings.min_bite):
         """With so many pieces on the plate; and where in the frame each lies."""
         canvas, places, scale = Canvas.of(self.photo, 0), [], PLATE_PX / self.plate_px
         for _ in range(count):

@@ -16,9 +16,8 @@ from platewatch.training.starter.sources import HANDS, SOURCES
 IS_FOOD = food_table(STARTER_CLASSES)
 
 
-def starter_eyes(basis=BasisChoice.AUTO):
-    viewer = Viewer(Segmenter(STARTER_MODEL), basis=basis)
-    return lambda canvas: viewer.view(canvas.image)
+def starter_viewer(basis=BasisChoice.AUTO):
+    return Viewer(Segmenter(STARTER_MODEL), basis=basis)
 
 
 def photos(data, name):

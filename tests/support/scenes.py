@@ -1,4 +1,4 @@
-"""Rendered scenes with exact masks, and a way to play them to the meal logic."""
+"""Rendered scenes with exact masks."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -6,10 +6,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from platewatch.deploy.meal.record import State
-from platewatch.deploy.meal.rules import MealRules
-from platewatch.deploy.meal.tracker import MealTracker
-from platewatch.deploy.perception.view import Roles, View
+from platewatch.deploy.arrays import size_of
+from platewatch.deploy.perception.observation import Observation, Roles
 from platewatch.training.datasets.class_list import STARTER_CLASSES
 from platewatch.training.datasets.class_list import STARTER_LABELS as LABELS
 from platewatch.training.drawing import arms, foods, tableware
@@ -92,8 +90,8 @@ def with_napkin(canvas, seen_as="background", colour=(190, 120, 60), centre=(275
     return laid_on(canvas, cloth, centre, length_px, 20)
 
 
-def with_lid(canvas, seen_as="plate", colour=(120, 120, 125), width_px=232):
-    return laid_on(canvas, replace(_plate(colour), label=LABELS[seen_as]), CENTRE, width_px)
+def with_lid(canvas, seen_as="plate", colour=(120, 120, 125), width_px=232, centre=CENTRE):
+    return laid_on(canvas, replace(_plate(colour), label=LABELS[seen_as]), centre, width_px)
 
 
 def with_cutlery(canvas, kind="fork", centre=(330, 192)):
@@ -119,45 +117,4 @@ def relabelled(canvas, **renames):
 
 
 def exact_view(canvas, roles=ROLES):
-    return View.of(roles, np.ascontiguousarray(canvas.labels[2::4, 2::4]), canvas.image, SIZE)
-
-
-class Player:
-    """Shows scenes to a tracker, and keeps all that it said."""
-
-    def __init__(self, see=exact_view, fps=5, previous=None, start_s=0.0, rules=None):
-        self.tracker = MealTracker(rules or MealRules(), previous)
-        self.see, self.fps, self.time_s = see, fps, start_s
-        self.assessments = []
-
-    def show(self, shown, seconds=3.0, fps=None):
-        view, said = self.see(shown), []
-        for _ in range(max(1, round(seconds * (fps or self.fps)))):
-            said.append(self.tracker.update(view, self.time_s))
-            self.time_s += 1 / (fps or self.fps)
-        self.assessments += said
-        return said
-
-    @property
-    def state(self):
-        return self.assessments[-1].state
-
-    @property
-    def meal(self):
-        return self.assessments[-1].meal
-
-    @property
-    def ever_empty(self):
-        return any(assessment.state is State.EMPTY for assessment in self.assessments)
-
-    def events(self, kind):
-        return [event.meal.record for event in self.tracker.events if event.type.value == kind]
-
-
-def eating(*lefts, **options):
-    """A player that has seen a plate arrive, and then seen it at each of these stages."""
-    player = Player(**options)
-    player.show(scene(), 1)
-    for left in (1.0, *lefts):
-        player.show(served(left))
-    return player
+    return Observation.of(roles, np.ascontiguousarray(canvas.labels[2::4, 2::4]), canvas.image, size_of(canvas.image))

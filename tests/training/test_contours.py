@@ -44,7 +44,7 @@ def test_thinning_leaves_the_crest(turn):
     assert np.array_equal(turn(thinned(ridge))[5:-5] > 0.02, lines((100, 1))[5:-5] > 0)
 
 
-@pytest.mark.parametrize("network", [(each.INPUT_PX, each.OUTPUTS) for each in (finder, last_bite)])
+@pytest.mark.parametrize("network", [(each.INPUT_PX, each.OUTPUTS) for each in (piece_finder, last_bite)])
 def test_close_ups_pass_the_tensorrt_check(network):
     graph = derive_graph(read_model(STARTER_MODEL), (network[0],) * 2, Backend.TENSORRT, Precision.FP16, network[1])
     assert broken_rules(graph) == []

@@ -62,10 +62,10 @@ class Card {
   showAmounts(reading, colours) {
     this.part(".total").hidden = !this.mealId;
     if (this.mealId) {
-      const isClear = ["eating", "empty"].includes(reading.state);
+      const bounds = reading.state === "empty" ? "" : ` (${percent(reading.remaining_low)} to ${percent(reading.remaining_high)})`;
       const grams = reading.grams ? `, ${reading.grams.low} to ${reading.grams.high} g` : "";
       this.part(".total b").textContent = percent(reading.remaining);
-      this.part(".total span").textContent = (isClear ? "left" : "left when last seen") + grams;
+      this.part(".total span").textContent = `left${bounds}${grams}`;
     }
     const rows = Object.entries(reading?.foods ?? {}).map(([food, { remaining }]) => {
       const bar = Object.assign(element("div"), { className: "bar" });

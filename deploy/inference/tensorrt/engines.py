@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from platewatch.deploy.arrays import Size
-from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.files import cache_folder, replacing
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.forms import derive_graph

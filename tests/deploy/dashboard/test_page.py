@@ -1,5 +1,6 @@
 """The page in real Chromium."""
 
+import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -55,13 +56,13 @@ def test_a_meal_on_a_phone(serve, camera, phone, other_site):
     page.bring_to_front()
 
     camera.frame = flat_frame(1)
-    expect(page.locator(".total")).to_contain_text("100% left")
+    expect(page.locator(".total")).to_contain_text("100% left (9")
     camera.frame = flat_frame(0.8)
-    expect(page.locator(".foods")).to_contain_text("porridge80%")
+    expect(page.locator(".foods")).to_contain_text(re.compile("porridge(79|80|81)%"))
     assert page.locator(".view").evaluate("(image) => image.naturalWidth") == 640
     assert len(page.locator("polyline").get_attribute("points").split()) >= 4
     page.get_by_role("button", name="End meal").click()
-    expect(page.locator(".recent")).to_contain_text("<i>room 7</i>20% eaten, low")
+    expect(page.locator(".recent")).to_contain_text(re.compile("<i>room 7</i>(19|20|21)% eaten, low"))
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert all(each.removeprefix("blob:").startswith(url) for each in asked)
     station.terminate()

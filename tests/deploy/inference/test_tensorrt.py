@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from platewatch.deploy.assets import STARTER_MODEL
-from platewatch.deploy.cameras.demo import demo_frames
+from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.forms import derive_graph
 from platewatch.deploy.inference.model_file import read_model

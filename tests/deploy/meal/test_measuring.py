@@ -3,16 +3,14 @@ import pytest
 from pytest import approx
 
 from platewatch.deploy.meal.record import State
-from platewatch.deploy.perception.view import Roles
+from platewatch.deploy.perception.observation import Roles
 from platewatch.training.datasets.class_list import STARTER_CLASSES, describe_class
 from platewatch.training.drawing import foods
 from platewatch.training.drawing.sprite import Canvas, Sprite
+from tests.support.player import ExactViewer, Player, eating, remaining_of, states_of
 from tests.support.scenes import (
     LABELS,
     Plate,
-    Player,
-    eating,
-    exact_view,
     food_px,
     laid_on,
     reframed,
@@ -31,20 +29,24 @@ RIGHT_PLATE = Plate(centre=(370, 192), width_px=200, foods=("carrots",), heap=0.
 def test_bare_table_and_clean_plate_start_no_meal():
     player = Player()
     said = player.show(scene()) + player.show(served(0))
-    assert {(a.state, a.meal) for a in said} == {(State.WAITING, None)}
+    assert states_of(said) == {State.WAITING}
+    assert not player.all_events
 
 
 @pytest.mark.parametrize("fps", [1, 5, 30])
 def test_meal_keeps_the_promised_times_at_any_frame_rate(fps):
     player = Player(fps=fps)
     said = player.show(served(), 3)
-    assert (said[0].state, said[0].meal) == (State.SERVING, None)
-    assert (player.state, player.meal.remaining) == (State.EATING, 1.0)
+    assert said[0].state is State.SERVING
+    assert said[0].meal is None
+    assert player.state is State.EATING
+    assert player.meal.remaining == 1
     player.show(served(0.6), 3)
     assert player.meal.remaining == approx(true_remaining(0.6), abs=0.02)
     player.show(served(0), 5)
-    assert (player.state, player.meal.remaining) == (State.EMPTY, 0.0)
-    assert [event.type.value for event in player.tracker.events] == ["meal_started", "plate_empty"]
+    assert player.state is State.EMPTY
+    assert player.meal.remaining == 0
+    assert player.event_types == ["meal_started", "plate_empty"]
 
 
 def test_each_group_goes_down_by_itself():
@@ -76,8 +78,8 @@ def test_one_bite_blocks_empty_but_a_crumb_does_not(side_px, state):
 def test_moving_plate_or_camera_changes_nothing_and_eating_still_shows(moved):
     player = eating(0.6)
     said = player.show(moved(0.6), 5)
-    assert {a.state for a in said} == {State.EATING}
-    assert [a.meal.remaining for a in said] == approx([true_remaining(0.6)] * len(said), abs=0.05)
+    assert states_of(said) == {State.EATING}
+    assert remaining_of(said) == approx(true_remaining(0.6), abs=0.05)
     player.show(moved(0.35))
     assert player.meal.remaining == approx(true_remaining(0.35), abs=0.03)
     assert "second_helping" not in player.meal.flags
@@ -133,7 +135,7 @@ def test_still_scene_does_not_jitter_with_noise_and_flickering_outlines():
         labels[rng.integers(150, 200) :, rng.integers(270, 300) :][:16, :16] = LABELS[rng.choice(["plate", "protein"])]
         noisy = np.clip(still.image * rng.normal(1, 0.02) + rng.normal(0, 5, still.image.shape), 0, 255)
         player.show(Canvas(noisy.astype(np.uint8), labels), rng.choice([0.2, 2]))
-    assert np.ptp([a.meal.remaining for a in player.assessments[first:]]) <= 0.01
+    assert np.ptp(remaining_of(player.assessments[first:])) <= 0.01
 
 
 def test_abrupt_cut_is_a_drop_but_keeps_the_earlier_value():
@@ -155,7 +157,7 @@ def test_sauce_wiped_over_the_plate_is_no_cover():
 def test_cutlery_neither_obscures_nor_eats(kind):
     player = eating()
     said = player.show(with_cutlery(served(), kind), 10)
-    assert {a.state for a in said} == {State.EATING}
+    assert states_of(said) == {State.EATING}
     assert player.meal.remaining >= 0.97
     player.show(with_cutlery(served(0), kind), 5)
     assert player.state is State.EMPTY
@@ -175,27 +177,47 @@ def test_plates_that_touch_are_measured_apart():
     plates = [Plate(centre=centre, width_px=170) for centre in [(170, 110), (338, 110), (254, 255)]]
     player = Player()
     player.show(scene(*plates))
-    assert [dish.outline.area_px * 16 for dish in player.tracker.current.tray.dishes] == approx(
+    assert [dish.baseline_area_px * 16 for dish in player.tracker.current.saved().progress.dishes] == approx(
         [np.pi * 85**2] * 3, rel=0.08
     )
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (lambda: scene(LEFT_PLATE, RIGHT_PLATE), lambda left: scene(Plate(left, LEFT_PLATE.centre, 200))),
-        (lambda: with_roll(served()), served),
-    ],
-    ids=["plate", "roll"],
-)
-def test_dish_that_leaves_is_not_eaten_and_blocks_empty(before, after):
-    player = Player()
-    player.show(before())
-    player.show(after(1.0), 60)
-    assert (player.state, player.meal.remaining) == (State.EATING, 1.0)
+def test_plate_that_leaves_is_not_eaten_and_blocks_empty():
+    player, both = Player(), scene(LEFT_PLATE, RIGHT_PLATE)
+    player.show(both)
+    player.show(scene(LEFT_PLATE), 60)
+    assert player.state is State.EATING
+    assert player.meal.remaining == 1
     assert "dish_missing" in player.assessments[-1].flags
-    player.show(after(0), 10)
-    assert player.meal.remaining == approx(1 - food_px(after(1.0)) / food_px(before()), abs=0.03)
+    player.show(scene(Plate(0, LEFT_PLATE.centre, 200)), 10)
+    assert player.meal.remaining == approx(1 - food_px(scene(LEFT_PLATE)) / food_px(both), abs=0.03)
+    assert not player.ever_empty
+
+
+def test_roll_that_is_picked_up_and_does_not_come_back_is_eaten():
+    player = Player()
+    player.show(with_roll(served()))
+    player.show(served(), 60)
+    assert player.meal.remaining == approx(food_px(served()) / food_px(with_roll(served())), abs=0.03)
+    player.show(served(0), 10)
+    assert player.state is State.EMPTY
+
+
+def test_roll_that_is_cleared_with_its_tray_is_not_eaten():
+    player = Player()
+    player.show(with_roll(served()))
+    player.show(served(), 3)
+    player.show(scene(), 35, fps=2)
+    [meal] = player.events("meal_ended")
+    assert meal.remaining == approx(1, abs=0.03)
+
+
+def test_roll_in_the_hand_keeps_a_bare_plate_from_empty():
+    player = Player()
+    for left in (1.0, 0.5, 0):
+        player.show(with_roll(served(left)))
+    player.show(served(0), 4)
+    player.show(with_roll(served(0)))
     assert not player.ever_empty
 
 
@@ -244,7 +266,7 @@ def test_food_from_wall_to_wall_has_unknown_depth(heap, flagged):
 @pytest.mark.parametrize(("last", "state"), [(lambda: served(0), State.EMPTY), (scene, State.OBSCURED)])
 def test_model_without_plate_or_hand_classes_tells_eaten_from_taken_away(last, state):
     roles = Roles([describe_class(i, "table" if i < 4 else c.name) for i, c in enumerate(STARTER_CLASSES)])
-    player = eating(0.6, see=lambda canvas: exact_view(canvas, roles))
+    player = eating(0.6, viewer=ExactViewer(roles))
     assert player.meal.remaining == approx(true_remaining(0.6), abs=0.03)
     player.show(last(), 6)
     assert player.state is state
@@ -255,7 +277,8 @@ def test_frames_that_change_aspect_mid_meal():
     for left in (0.8, 0.6):
         whole = served(left)
         player.show(Canvas(whole.image[32:352, 64:448].copy(), whole.labels[32:352, 64:448]))
-        assert (player.state, player.meal.remaining) == (State.EATING, approx(true_remaining(left), abs=0.03))
+        assert player.state is State.EATING
+        assert player.meal.remaining == approx(true_remaining(left), abs=0.03)
 
 
 def test_smear_that_passes_for_food_now_and_then_does_not_undo_empty():
@@ -266,5 +289,6 @@ def test_smear_that_passes_for_food_now_and_then_does_not_undo_empty():
     player = eating(0.5)
     for seconds in (3, 3.2, 3.4, 3.6, 3.8, 4, 4.2):
         player.show(smeared, seconds)
-        assert (player.state, player.meal.remaining) == (State.EMPTY, 0)
+        assert player.state is State.EMPTY
+        assert player.meal.remaining == 0
         player.show(mistaken, 0.2)

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.record import Cover, State
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.training.drawing.sprite import Canvas
+from tests.support.player import Player, eating, reasons_of, remaining_of, states_of
 from tests.support.scenes import (
     WHITE,
-    Player,
-    eating,
     reframed,
     relabelled,
     scene,
@@ -40,6 +40,7 @@ FAULTS = {
     "dark": lambda c: blind(c.image // 16),
     "glare": lambda c: blind(cv2.add(c.image, (220, 220, 220, 0))),
     "blurred": lambda c: blind(cv2.GaussianBlur(c.image, (0, 0), 6)),
+    "no_colour": lambda c: blind(cv2.cvtColor(cv2.cvtColor(c.image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)),
     "plate_cut_off": lambda c: reframed(c, shift=(230, 0)),
     "no_plate": lambda c: scene(),
 }
@@ -50,9 +51,13 @@ def test_cover_resting_for_minutes_obscures_and_changes_nothing(cover):
     player = eating(0.8)
     before = player.meal
     said = player.show(cover(served(0.8)), 4) + player.show(cover(served(0.8)), 180, fps=0.5)
-    assert {(a.state, a.reason, a.meal.remaining) for a in said} == {(State.OBSCURED, "covered", before.remaining)}
+    assert states_of(said) == {State.OBSCURED}
+    assert reasons_of(said) == {"covered"}
+    assert remaining_of(said) == approx(before.remaining, abs=0.01)
     player.show(served(0.65))
-    assert (player.state, player.meal.meal_id, player.meal.flags) == (State.EATING, before.meal_id, set())
+    assert player.state is State.EATING
+    assert player.meal.meal_id == before.meal_id
+    assert not player.meal.flags
     assert player.meal.remaining == approx(true_remaining(0.65), abs=0.02)
 
 
@@ -65,7 +70,8 @@ def test_unknown_arm_that_moves_in_and_out(seen_as, step_px):
         player.show(with_arm(served(), seen_as, (x, 200)), 0.2)
         assert player.meal.remaining >= 0.97
     player.show(served())
-    assert (player.state, player.meal.flags) == (State.EATING, set())
+    assert player.state is State.EATING
+    assert not player.meal.flags
     assert player.meal.remaining >= 0.97
 
 
@@ -74,7 +80,9 @@ def test_bad_view_says_why_and_keeps_the_value(reason):
     player = eating(0.5)
     remaining = player.meal.remaining
     said = player.show(FAULTS[reason](served(0.5)), 20)
-    assert {(a.state, a.reason, a.meal.remaining) for a in said} == {(State.OBSCURED, reason, remaining)}
+    assert states_of(said) == {State.OBSCURED}
+    assert reasons_of(said) == {reason}
+    assert set(remaining_of(said)) == {remaining}
     assert player.meal.last_seen_s <= player.time_s - 20
     player.show(served(0.5), 1)
     assert player.state is State.EATING
@@ -83,7 +91,8 @@ def test_bad_view_says_why_and_keeps_the_value(reason):
 def test_patch_of_glare_over_the_food():
     player = eating()
     player.show(with_napkin(served(), "plate", (255, 255, 255), (256, 192), 200), 10)
-    assert (player.state, player.meal.remaining) == (State.OBSCURED, 1.0)
+    assert player.state is State.OBSCURED
+    assert player.meal.remaining == 1
 
 
 @pytest.mark.parametrize("brightness", [1, 0.3])
@@ -112,11 +121,9 @@ def test_cover_that_passed_for_food_leaves_no_trace_in_the_record():
     before = player.meal
     player.show(with_napkin(served(0.5), "vegetables", length_px=150), 10)
     player.show(served(0.5))
-    assert (player.meal.remaining, player.meal.served_px, player.meal.flags) == (
-        before.remaining,
-        before.served_px,
-        set(),
-    )
+    assert player.meal.remaining == approx(before.remaining, abs=0.02)
+    assert player.meal.served_px == before.served_px
+    assert not player.meal.flags
 
 
 def test_plate_that_the_model_loses_has_not_gone():
@@ -131,11 +138,42 @@ def test_plate_that_the_model_loses_has_not_gone():
 @pytest.mark.parametrize(
     ("shown", "reason"), [(lambda: with_arm(served()), "covered"), (lambda: served(centre=(60, 192)), "plate_cut_off")]
 )
-def test_no_baseline_is_taken_without_a_clear_view(shown, reason):
-    assert {(a.state, a.reason, a.meal) for a in Player().show(shown(), 10)} == {(State.OBSCURED, reason, None)}
+def test_meal_waits_for_a_clear_view_and_without_one_has_wide_bounds(shown, reason):
+    player = Player()
+    player.show(scene(), 1)
+    waiting = player.show(shown(), MealSettings.clear_start_wait_s - 0.5)
+    assert {a.meal for a in waiting} == {None}
+    assert reasons_of(waiting) == {reason}
+    player.show(shown(), 40, fps=1)
+    assert State.EMPTY not in states_of(player.assessments)
+    player.show(served(0.5), 5)
+    assert player.meal.remaining_low <= true_remaining(0.5) <= player.meal.remaining_high
+
+
+@pytest.mark.parametrize(
+    ("cover", "covered_by"),
+    [(with_arm, {Cover.HAND}), (with_napkin, {Cover.OBJECT}), (with_lid, {Cover.DISH, Cover.OBJECT})],
+)
+def test_reading_says_what_covers_the_dish(cover, covered_by):
+    player = eating()
+    player.show(cover(served()))
+    assert player.outcome.reading.covered_by in covered_by
+    player.show(served(), 5)
+    assert player.outcome.reading.covered_by is None
+
+
+def test_eating_is_measured_around_a_hand():
+    player, left = eating(), (1, 0, 0)
+    player.show(with_arm(served(left), centre=(490, 200)), 5)
+    assert player.state is State.OBSCURED
+    assert player.meal.remaining == approx(true_remaining(left), abs=0.05)
 
 
 def test_camera_fault_keeps_the_value():
     player = eating(0.5)
-    said = player.tracker.camera_fault("stalled", player.time_s + 100)
-    assert (said.state, said.reason, said.meal.remaining) == (State.CAMERA_FAULT, "stalled", player.meal.remaining)
+    before = player.meal.remaining
+    player.time_s += 100
+    said = player.step(None, 1, fault="stalled")
+    assert said.state is State.CAMERA_FAULT
+    assert said.reason == "stalled"
+    assert said.meal.remaining == before

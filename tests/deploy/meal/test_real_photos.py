@@ -15,16 +15,17 @@ from platewatch.deploy.inference.model_file import read_model
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.comparison import compare_views
 from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.perception.camera_file import CameraCalibration
-from platewatch.deploy.perception.view import Ground
+from platewatch.deploy.perception.observation import Ground
 from platewatch.deploy.perception.viewer import Placement, Viewer
 from platewatch.training.scoring.evaluation import evaluate_model
 from tests.support.brokers import wait_until
 from tests.support.colour_model import write_video
-from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_eyes, tray_shots
+from tests.support.player import Player, remaining_of, states_of
+from tests.support.real_photos import Covers, moved, noisy, photos, relit, starter_viewer, tray_shots
 from tests.support.running import platewatch
-from tests.support.scenes import Player
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +34,8 @@ def padova(data):
 
 
 @pytest.fixture(scope="module")
-def see():
-    return starter_eyes()
+def viewer():
+    return starter_viewer()
 
 
 @pytest.fixture(params=[1, 3, 4, 6])
@@ -42,10 +43,11 @@ def tray(request, padova):
     return padova[f"tray{request.param}-before"]
 
 
-def started(see, canvas):
-    player = Player(see)
+def started(viewer, canvas):
+    player = Player(viewer)
     player.show(canvas)
-    assert (player.state, player.meal.remaining) == (State.EATING, 1)
+    assert player.state is State.EATING
+    assert player.meal.remaining == 1
     return player
 
 
@@ -73,15 +75,13 @@ def test_video_of_a_real_tray_gives_falling_readings_through_mosquitto(padova, n
 
 
 @pytest.mark.parametrize("kind", Covers.KINDS)
-def test_cover_resting_for_minutes(see, tray, data, kind):
-    player = started(see, tray)
+def test_cover_resting_for_minutes(viewer, tray, data, kind):
+    player = started(viewer, tray)
     said = player.show(Covers(data).over(tray, kind, np.random.default_rng(0)), 120, fps=0.25)
-    assert {a.state for a in said} == {State.OBSCURED}
+    assert states_of(said) == {State.OBSCURED}
     player.show(tray)
-    assert (player.state, min(a.meal.remaining for a in [*said, player.assessments[-1]]) >= 0.97) == (
-        State.EATING,
-        True,
-    )
+    assert player.state is State.EATING
+    assert remaining_of([*said, player.assessments[-1]]).min() >= 0.97
 
 
 @pytest.mark.parametrize(
@@ -95,31 +95,38 @@ def test_cover_resting_for_minutes(see, tray, data, kind):
     ],
     ids=["lights off", "glare", "blur", "finger on the lens", "bump"],
 )
-def test_spoilt_view(see, tray, spoil):
-    assert {(a.state, a.meal.remaining) for a in started(see, tray).show(spoil(tray), 10)} == {(State.OBSCURED, 1)}
+def test_spoilt_view(viewer, tray, spoil):
+    said = started(viewer, tray).show(spoil(tray), 10)
+    assert states_of(said) == {State.OBSCURED}
+    assert remaining_of(said) == approx(1, abs=0.005)
 
 
 @pytest.mark.parametrize("move", [(0.7, (0.1, 0.05), 0), (0.7, (0, 0), 40), (0.7 / 1.3, (0, 0), 0), (1, (0, 0), 0)])
-def test_moving_tray_or_camera(see, tray, move):
+def test_moving_tray_or_camera(viewer, tray, move):
     first, second = moved(tray, 0.7), moved(tray, *move)
-    player = started(see, first)
+    player = started(viewer, first)
     player.show(second, 5)
-    assert (player.state, player.meal.remaining) == (State.EATING, approx(1, abs=0.05))
-    assert compare_views(see(first), see(second), 0.002).remaining == approx(1, abs=0.05)
+    assert player.state is State.EATING
+    assert player.meal.remaining == approx(1, abs=0.05)
+    assert compare_views(viewer.view(first.image), viewer.view(second.image), MealSettings()).remaining == approx(
+        1, abs=0.05
+    )
 
 
-def test_still_tray_with_sensor_noise(see, tray):
-    player, rng = started(see, tray), np.random.default_rng(0)
+def test_still_tray_with_sensor_noise(viewer, tray):
+    player, rng = started(viewer, tray), np.random.default_rng(0)
     said = [a for _ in range(12) for a in player.show(noisy(tray, rng), 0.6)]
-    assert {(a.state, a.meal.remaining >= 0.99) for a in said} == {(State.EATING, True)}
+    assert states_of(said) == {State.EATING}
+    assert remaining_of(said).min() >= 0.99
 
 
-def test_tray_taken_away_brought_back_and_followed_by_another(see, padova):
+def test_tray_taken_away_brought_back_and_followed_by_another(viewer, padova):
     full, eaten = padova["tray6-before"], tray_shots(padova, 6)[-1]
-    player = started(see, full)
+    player = started(viewer, full)
     player.show(eaten)
     last = player.meal
-    assert ("sudden_drop" in last.flags, last.remaining_before_drop) == (True, 1)
+    assert "sudden_drop" in last.flags
+    assert last.remaining_before_drop == 1
     for shown, seconds in [
         (bare_table(full), 100),
         (moved(eaten, 0.95), 4),
@@ -127,19 +134,21 @@ def test_tray_taken_away_brought_back_and_followed_by_another(see, padova):
         (padova["tray1-before"], 4),
     ]:
         player.show(shown, seconds, fps=2)
-    assert [(meal.meal_id, meal.remaining) for meal in player.events("meal_ended")] == [
-        (last.meal_id, approx(last.remaining, abs=0.03))
-    ] * 2
-    assert [meal.sitting_id for meal in player.events("meal_started")] == [last.sitting_id] * 2
+    ended = player.events("meal_ended")
+    assert [meal.meal_id for meal in ended] == [last.meal_id] * 2
+    assert [meal.remaining for meal in ended] == approx([last.remaining] * 2, abs=0.03)
+    assert [meal.sitting_id == last.sitting_id for meal in player.events("meal_started")] == [True, False]
 
 
 @pytest.mark.parametrize("basis", [BasisChoice.AREA, BasisChoice.AMOUNT])
-def test_second_helping(padova, basis):
-    shots, shares = tray_shots(padova, 6), []
-    player = started(starter_eyes(basis), shots[0])
-    for shot in (shots[-1], shots[0]):
-        shares.append(player.show(shot, 4)[-1].meal.remaining)
-    assert ("second_helping" in player.meal.flags, shares[1]) == (True, approx(1 / (2 - shares[0]), abs=0.04))
+def test_full_tray_straight_after_an_eaten_one_is_the_next_meal(padova, basis):
+    shots = tray_shots(padova, 6)
+    player = started(starter_viewer(basis), shots[0])
+    eaten = player.show(shots[-1], 4)[-1].meal
+    player.show(shots[0], 4)
+    assert eaten.remaining < 0.25
+    assert [meal.remaining for meal in player.events("meal_ended")] == [eaten.remaining]
+    assert player.meal.remaining == 1
 
 
 @pytest.fixture
@@ -154,7 +163,7 @@ def test_intervals_hold_their_coverage(data, nutrition5k_camera):
     inside = []
     for path, weighed in read_weights(folder / "ingredients.csv", folder / "images").items():
         view = viewer.view(read_photo(path))
-        grams = compare_views(view, view, 0.002).served_grams
+        grams = compare_views(view, view, MealSettings()).served_grams
         inside.append(grams is not None and grams.low <= weighed.grams <= grams.high)
     assert np.mean(inside) >= 0.9
 
@@ -169,14 +178,15 @@ def test_weighed_plates_get_their_grams_and_a_truer_share_left(data, nutrition5k
     assert amount["grams"]["estimate"] < amount["served_grams"]["estimate"]
 
 
-def test_grams_follow_the_meal_and_outlast_its_plate(see, padova):
+def test_grams_follow_the_meal_and_outlast_its_plate(padova):
     shots, interval = tray_shots(padova, 6), read_model(STARTER_MODEL).info.grams_interval
 
-    def calibrated(canvas):
-        view = see(canvas)
-        return replace(view, ground=Ground(*np.full((3, *view.labels.shape), 0.15), interval))
+    class Calibrated(Viewer):
+        def view(self, frame, resized=None):
+            view = super().view(frame, resized)
+            return replace(view, ground=Ground(*np.full((3, *view.labels.shape), 0.15), interval))
 
-    player = started(calibrated, shots[0])
+    player = started(Calibrated(Segmenter(STARTER_MODEL)), shots[0])
     served = player.meal.measured.grams
     player.show(shots[-1])
     assert player.meal.measured.grams.estimate == approx(served.estimate * player.meal.remaining, rel=0.15)

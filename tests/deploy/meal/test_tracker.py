@@ -2,10 +2,11 @@ import pytest
 from pytest import approx
 
 from platewatch.deploy.meal.record import EndReason, State
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.training.drawing.sprite import Canvas
-from tests.support.scenes import Player, eating, food_px, scene, served, true_remaining, with_arm, with_napkin
+from tests.support.player import Player, eating
+from tests.support.scenes import food_px, scene, served, true_remaining, with_arm, with_napkin
 
 OTHER_MEAL = {"foods": ("carrots", "kidney beans"), "heap": 0.4}
 
@@ -18,9 +19,12 @@ def test_plate_taken_away_ends_the_meal_after_30_s_at_its_last_reading():
     assert player.assessments[-1].reason == "no_plate"
     player.show(scene(), 2)
     [meal] = player.events("meal_ended")
-    assert (meal.remaining, meal.end_reason, meal.flags) == (remaining, EndReason.PLATE_GONE, set())
+    assert meal.remaining == remaining
+    assert meal.end_reason is EndReason.PLATE_GONE
+    assert not meal.flags
     assert meal.ended_s == approx(left_s + 1)
-    assert (player.state, player.meal) == (State.WAITING, None)
+    assert player.state is State.WAITING
+    assert player.meal is None
 
 
 def test_clean_plate_put_down_afterwards_is_not_the_meal_eaten():
@@ -46,18 +50,37 @@ def test_reheated_plate_is_counted_once(away_s):
 
 @pytest.mark.parametrize("away_s", [3, 60])
 @pytest.mark.parametrize("changes", [{}, OTHER_MEAL], ids=["same menu", "other menu"])
-def test_next_course_is_a_new_meal_in_the_same_sitting(away_s, changes):
+def test_next_tray_is_a_new_meal_and_a_new_sitting(away_s, changes):
     player = eating(0.5)
     player.show(scene(), away_s, fps=1)
     player.show(served(**changes))
     [ended], (first, second) = player.events("meal_ended"), player.events("meal_started")
     assert ended.remaining == approx(true_remaining(0.5), abs=0.02)
-    assert (second.sitting_id, player.meal.remaining, second.flags) == (first.sitting_id, 1.0, set())
+    assert second.sitting_id != first.sitting_id
+    assert player.meal.remaining == 1
+    assert not second.flags
     assert second.meal_id != first.meal_id
     assert second.served_px == approx(food_px(served(**changes)), rel=0.03)
 
 
-def test_meal_after_half_an_hour_is_a_new_sitting():
+@pytest.mark.parametrize(
+    ("subject", "gap_s", "is_joined"),
+    [("room 7", 60, True), ("room 8", 60, False), (None, 60, False), ("room 7", 1900, False)],
+    ids=["same subject", "other subject", "no subject", "after half an hour"],
+)
+def test_courses_are_one_sitting_only_under_one_name_and_soon(subject, gap_s, is_joined):
+    player = Player()
+    player.tracker.start_meal("room 7")
+    player.show(served())
+    player.show(scene(), 35, fps=1)
+    player.show(scene(), gap_s, fps=0.05)
+    player.tracker.start_meal(subject)
+    player.show(served(**OTHER_MEAL))
+    first, second = player.events("meal_started")
+    assert (first.sitting_id == second.sitting_id) == is_joined
+
+
+def test_like_plate_after_half_an_hour_is_a_new_meal():
     player = eating(0.5)
     player.show(scene(), 1900, fps=0.05)
     player.show(served(0.5))
@@ -80,7 +103,7 @@ def test_plate_that_goes_from_under_a_cover_has_an_unseen_end():
 
 
 def test_time_limit_ends_the_meal_and_its_leftovers_start_none():
-    player = eating(0.8, rules=MealRules(max_meal_s=60))
+    player = eating(0.8, settings=MealSettings(max_meal_s=60))
     player.show(served(0.8), 200, fps=1)
     assert [meal.end_reason for meal in player.events("meal_ended")] == [EndReason.TIME_LIMIT]
     assert (player.state, len(player.events("meal_started"))) == (State.WAITING, 1)
@@ -132,11 +155,13 @@ def test_restart_resumes_only_soon_and_with_a_matching_plate(gap_s, shown, resum
     second = Player(previous=first.tracker.current.saved(), start_s=first.time_s + gap_s)
     second.show(shown(), 12)
     if resumes:
-        assert (second.meal.meal_id, second.tracker.events) == (first.meal.meal_id, [])
+        assert second.meal.meal_id == first.meal.meal_id
+        assert not second.all_events
         assert second.meal.remaining == approx(first.meal.remaining, abs=0.02)
     else:
         [ended] = second.events("meal_ended")
-        assert (ended.meal_id, ended.remaining) == (first.meal.meal_id, first.meal.remaining)
+        assert ended.meal_id == first.meal.meal_id
+        assert ended.remaining == first.meal.remaining
         assert "interrupted" in ended.flags
 
 

@@ -5,34 +5,30 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.record import State
-from platewatch.deploy.meal.rules import MealRules
+from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.piece_splitting import split_pieces
 from platewatch.deploy.perception.viewer import Viewer
-from platewatch.deploy.station.reader import MealReader
+from platewatch.deploy.station.picking import Picker
 from tests.support.brokers import wait_until
 from tests.support.colour_model import COLOURS_BGR, flat_frame, with_bites
+from tests.support.player import Player, remaining_of, states_of
 from tests.support.running import platewatch
+from tests.support.scenes import served, with_arm
 
 HD = (1920, 1080)
 
 
-class Watcher:
+class Watcher(Player):
     def __init__(self, model):
-        self.reader, self.time_s = MealReader(Viewer(Segmenter(model)), MealRules(), skips_frames=True), 0.0
-
-    def show(self, image, seconds=3, fps=5):
-        said = []
-        for _ in range(seconds * fps):
-            self.frame, self.time_s = Frame(0, self.time_s, image), self.time_s + 1 / fps
-            said.append(self.reader.assess(self.frame))
-        return said
+        super().__init__(Viewer(Segmenter(model)))
+        self.picker = Picker(self.pipeline.viewer, MealSettings())
 
     def pieces(self, image):
         self.show(image)
-        return self.reader.measure(self.frame)
+        self.step(image, 0.2, is_asked_for=True)
+        return self.picker.pieces(self.outcome)
 
 
 def test_target_lies_inside_a_crescent_and_the_angle_follows_a_stick(colour_model, tmp_path):
@@ -67,8 +63,25 @@ def test_ids_hold_while_pieces_go_and_the_plate_slides(colour_model):
 
 def test_no_pieces_while_obscured(colour_model):
     watcher = Watcher(colour_model)
-    assert watcher.pieces(photo := with_bites([(0, 0), (0.4, 0)]))
+    photo = with_bites([(0, 0), (0.4, 0)])
+    assert len(watcher.pieces(photo)) == 2
     assert watcher.pieces(photo // 20) is None
+
+
+@pytest.mark.parametrize("seconds", [0.2, 3], ids=["before a meal", "during one"])
+def test_no_pieces_while_a_hand_is_over_the_dish(colour_model, seconds):
+    player, picker = Player(), Picker(Viewer(Segmenter(colour_model)), MealSettings())
+    player.show(served(), seconds)
+    player.step(with_arm(served()), 0.2, is_asked_for=True)
+    assert picker.pieces(player.outcome) is None
+
+
+def test_no_pieces_from_a_frame_that_was_not_looked_at(colour_model):
+    watcher = Watcher(colour_model)
+    photo = with_bites([(0, 0), (0.4, 0)])
+    assert len(watcher.pieces(photo)) == 2
+    watcher.step(photo, 0.2)
+    assert watcher.picker.pieces(watcher.outcome) is None
 
 
 def test_contours_part_what_touches_and_lose_nothing():
@@ -91,12 +104,15 @@ def test_pieces_have_a_topic_of_their_own(start_station, camera, mosquitto, subs
 def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(colour_model, place):
     watcher, plate = Watcher(colour_model), {"size": HD, "plate_px": HD[0] // 5}
     # As blind to specks as a real network.
-    watcher.reader.viewer.segmenter.resize = lambda frame: np.kron(
+    watcher.pipeline.viewer.segmenter.resize = lambda frame: np.kron(
         cv2.medianBlur(cv2.resize(frame, (144, 80), interpolation=cv2.INTER_NEAREST), 3), np.ones((2, 2, 1), np.uint8)
     )
     watcher.show(with_bites([(0, 0)], 0.5, **plate))
-    said = watcher.show(with_bites([place], MealRules.min_bite**0.5, **plate), seconds=8)
-    assert ({each.state for each in said}, "last_bite" in said[-1].flags) == ({State.EATING}, True)
-    assert min(each.meal.remaining for each in said) > 0
+    said = watcher.show(with_bites([place], MealSettings.min_bite**0.5, **plate), seconds=8)
+    assert states_of(said) == {State.EATING}
+    assert "last_bite" in said[-1].flags
+    assert remaining_of(said).min() > 0
     last = watcher.show(with_bites([], **plate), seconds=5, fps=1)[-1]
-    assert (last.state, last.meal.remaining, last.flags & {"last_bite"}) == (State.EMPTY, 0, set())
+    assert last.state is State.EMPTY
+    assert last.meal.remaining == 0
+    assert "last_bite" not in last.flags

@@ -15,15 +15,15 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.meal.record import EndReason
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.records.journal import Journal
+from tests.support.player import eating
 from tests.support.running import stored
-from tests.support.scenes import eating
 
 
 @cache
 def meal_events():
     player = eating(0.8, start_s=steady_s())
     player.tracker.stop(EndReason.RECORDING_ENDED)
-    return player.tracker.events
+    return player.all_events
 
 
 def journal_in(folder, clock=None, station="t"):

@@ -120,7 +120,7 @@ def test_format_1_is_reported_before_and_after_its_migration(tmp_path):
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
     before = report(tmp_path)
     with closing(open_journal_file(tmp_path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
     assert before and report(tmp_path) == before
 
 

@@ -119,8 +119,9 @@ def test_home_assistant_discovery(start_station, camera, mosquitto, subscribe):
     def shown(reading):
         return [jinja2.Template(c["value_template"]).render(value_json=reading) for c in config["components"].values()]
 
-    assert shown(heard.latest()) == ["None", "waiting", "nothing"]
-    assert shown({"remaining": 0.625, "state": "eating", "flags": ["resumed"]}) == ["62.5", "eating", "resumed"]
+    assert shown(heard.latest()) == ["None", "None", "None", "waiting", "nothing"]
+    eating = {"remaining": 0.625, "remaining_low": 0.5, "remaining_high": 0.7, "state": "eating", "flags": ["resumed"]}
+    assert shown(eating) == ["62.5", "50.0", "70.0", "eating", "resumed"]
     heard.client.publish("homeassistant/status", "online")
     assert wait_until(lambda: len(heard.on("config")) == 2)
 

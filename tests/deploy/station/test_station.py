@@ -33,8 +33,15 @@ def test_subscriber_sees_a_replayed_meal_go_down(flat_meal, mosquitto, subscribe
     heard = subscribe(mosquitto.port)
     assert start_station(flat_meal, mosquitto.url).wait() == 0
     wait_until(lambda: heard.on("availability") == ["online", "offline"])
-    values = list(dict.fromkeys(reading["remaining"] for reading in heard.on("state")))
-    assert values == approx([None, 1, 0.8, 0.6, 0.4, 0.2, 0], abs=0.03)
+    first, *values = dict.fromkeys(reading["remaining"] for reading in heard.on("state"))
+    stages = [round(value, 1) for value in values]
+    assert first is None
+    assert list(dict.fromkeys(stages)) == [1, 0.8, 0.6, 0.4, 0.2, 0]
+    assert values == approx(stages, abs=0.03)
+    assert values == sorted(values, reverse=True)
+    for message in (*heard.on("event"), *(reading for reading in heard.on("state") if reading["meal_id"])):
+        assert message["schema"] == 2
+        assert message["remaining_low"] <= message["remaining"] <= message["remaining_high"]
     assert [event["type"] for event in heard.on("event")] == ["meal_started", "plate_empty", "meal_ended"]
     for leaf, qos in (("state", 0), ("event", 1)):
         assert {BY_TOPIC[leaf].model_validate(message).source for message in heard.on(leaf)} == {"replay"}

@@ -13,6 +13,8 @@ from platewatch.deploy.inference.mass import GRAMS_PER_CM2_PER_LEVEL, GramsInter
 from platewatch.deploy.perception.picture_problems import picture_problem
 
 PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no larger than this
+ROLE_CODES = {role: code for code, role in enumerate(Role)}
+MAX_FEATURES = 400
 
 
 class Roles:
@@ -22,13 +24,11 @@ class Roles:
         self.names = [segment_class.name for segment_class in classes]
         self.knows_plates = bool(indices_with_role(classes, Role.PLATE))
         self._tables = {role: role_table(classes, role).view(np.uint8) for role in Role}
+        self.codes = np.zeros(256, np.uint8)
+        self.codes[: len(classes)] = [ROLE_CODES[segment_class.role] for segment_class in classes]
 
     def mask(self, labels: ClassMap, role: Role) -> Mask:
         return cv2.LUT(labels, self._tables[role]).view(bool)
-
-    def count(self, labels: ClassMap, where: Mask) -> Array:
-        """Pixels of each class."""
-        return np.bincount(labels[where], minlength=len(self.names)).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,27 +42,30 @@ class Ground:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Observation:
     roles: Roles
     labels: ClassMap
     picture: Bgr
+    grey: Array  # twice as wide and high
     frame_size: Size
     problem: str | None  # why nothing in this frame can be trusted
     mass: Array | None = None  # the model's output of that name, at its own size
     ground: Ground | None = None  # while a calibration holds
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # a dish whose centre is elsewhere is someone else's
     hidden: Mask | None = None  # by the robot's own fork
-    is_from_wrist: bool = False  # the camera moves between any two views
 
     @classmethod
-    def of(cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size, mass: Array | None = None) -> "View":
+    def of(
+        cls, roles: Roles, labels: ClassMap, image: Bgr, frame_size: Size, mass: Array | None = None
+    ) -> "Observation":
         """`image` is the network's input."""
         while labels.size > PIXEL_BUDGET:
             labels = np.ascontiguousarray(labels[::2, ::2])
         height, width = labels.shape
         doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_AREA)
         picture = cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
-        return cls(roles, labels, picture, frame_size, picture_problem(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)), mass)
+        grey = cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY)
+        return cls(roles, labels, picture, grey, frame_size, picture_problem(picture, grey), mass)
 
     @property
     def frame_px_per_px(self) -> float:
@@ -106,12 +109,21 @@ class View:
         x, y = (centre + 0.5) / self.labels.shape[::-1]
         return bool(self.region[0] <= x <= self.region[2] and self.region[1] <= y <= self.region[3])
 
-    def gradient_at(self, flat_indices: Array) -> Array:
-        """The change of each colour to the right and downwards: pixels x 6."""
-        pixels, width = self.picture.reshape(-1, 3), self.labels.shape[1]
-        around = pixels.take(flat_indices[:, None] + np.array([1, width, -1, -width]), axis=0, mode="clip")
-        return np.asarray(np.subtract(around[:, :2], around[:, 2:], dtype=np.float32).reshape(-1, 6))
+    @cached_property
+    def role_codes(self) -> Array:
+        codes = cv2.LUT(self.labels, self.roles.codes)
+        return codes if self.hidden is None else np.where(self.hidden, np.uint8(ROLE_CODES[Role.UTENSIL]), codes)
 
     @cached_property
-    def light_samples(self) -> Array:
-        return np.asarray(self.picture[3::7, 3::7].reshape(-1, 3) + np.float32(2))
+    def white(self) -> Array:
+        """The colour of the dishes, against which food keeps its own in any light."""
+        if self.plate.any():
+            return np.asarray(np.median(self.picture[self.plate], axis=0))
+        return np.asarray(np.quantile(self.picture, 0.9, axis=(0, 1)))
+
+    @cached_property
+    def features(self) -> tuple[Array, Array]:
+        """SIFT's points, in cells, and their descriptors."""
+        found, descriptors = cv2.SIFT.create(MAX_FEATURES, contrastThreshold=0.02).detectAndCompute(self.grey, None)
+        points = (np.array([each.pt for each in found], np.float32).reshape(-1, 2) - 0.5) / 2
+        return points.clip(0), descriptors

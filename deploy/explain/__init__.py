@@ -1,0 +1,1 @@
+"""`run --explain`: pictures and a table that show why a recording was read as it was."""

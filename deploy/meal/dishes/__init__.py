@@ -1,0 +1,1 @@
+"""Following each dish: where it is, what hides it, and which of its cells hold food."""

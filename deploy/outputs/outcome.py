@@ -1,0 +1,18 @@
+"""What one pass through the loop hands to the outputs."""
+
+from dataclasses import dataclass
+
+from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.meal.record import Assessment, MealEvent
+from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.perception.observation import Observation
+
+
+@dataclass(frozen=True)
+class Outcome:
+    frame: Frame
+    was_looked_at: bool
+    view: Observation | None  # of the last look, unless the camera has failed since
+    assessment: Assessment
+    events: tuple[MealEvent, ...]  # since the last outcome
+    reading: Reading
