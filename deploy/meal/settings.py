@@ -63,6 +63,7 @@ class MealSettings:
     change_levels: float = 14.0  # between two pictures of one still scene, once the light is allowed for
     noise_levels: float = 0.3  # the fine detail that sensor noise leaves in a cell
     even_shade: float = 0.12  # between neighbours and between colours; more is an object, not a shadow
+    deepest_shadow: float = 0.7  # a diner's shadow takes half of the light at most
     surface_shade: float = 0.35  # over one bare dish, from its lit side to its far side
     surface_tint: float = 0.1  # likewise; plain rice is a little more
     same_tint: float = 0.65  # of the served food's; a film of its sauce has less
@@ -81,9 +82,11 @@ class MealSettings:
     hidden_food: float = 0.02  # of the meal; with less under an object the view counts as clear
     cover_memory_s: float = 3.0  # the model sees some covers in a few frames only
     cut_off_outside: float = 0.25  # of a dish; with less beyond the frame, only its rim is
+    covered_ring: float = 0.3  # of the table round a roll; with more of it replaced, something lies over both
     hand_on_place: float = 0.15  # of a dish that cannot be found: then the hand is why
     cover_evidence: float = 0.2  # of a changed patch that the model calls no tableware; it errs over the rest
     on_bare: float = 0.12  # of a changed patch that hides bare dish; a bite's own shadow is less
+    lid_on_rim: float = 0.3  # of a plate's bare rim; a helping covers less
     within_dish: float = 0.9  # of anything that lies on a dish, whose outline is a cell or two off
     solid_cover: float = 0.75  # of a patch's hull; scattered crumbs fill less
     min_paper: float = 0.06  # of a dish: twice a bite

@@ -296,5 +296,17 @@ class Association:
             self._place(track, Patch(self._view, poses[0], track.map.size))
         elif (self.redrawn and self._scene(track).camera_moved) or not track.food.area:
             self.vanished.append(track)
+        elif self._is_ring_covered(track):
+            self.lost[track] = (Presence.COVERED, Cover.OBJECT)
         else:
             self._place(track, at_rest.patch)
+
+    def _is_ring_covered(self, track: DishTrack) -> bool:
+        """A cover that fills a small dish's whole map would pass there for a change of light."""
+        view, dish = self._view, track.map
+        scenes = (self._scene(track), SceneChange(dish.first.view, track.place, view, self._settings))
+        if not all(scene.is_comparable for scene in scenes):
+            return False
+        earlier = np.any([scene.earlier.food | scene.earlier.occluder for scene in scenes], axis=0)
+        ring = dilate(track.place, 2) & ~dilate(earlier | view.occluder, 2)
+        return share_of(scenes[0].replaced & scenes[1].replaced, ring) > self._settings.covered_ring

@@ -220,7 +220,7 @@ class DishTrack:
 
     def _is_under_a_dish(self, change: Change, occlusion: Occlusion, time_s: float) -> bool:
         has_leftovers = self.food.area > self._settings.hidden_food * self.most_area and not self.was_away(time_s)
-        is_suspect = has_leftovers and looks_emptied(change, self.clear_patch)
+        is_suspect = has_leftovers and looks_emptied(change, self.clear_patch, self.palette)
         is_lidded = is_suspect and has_another_colour(change, self.clear_patch)
         self.is_in_doubt = is_suspect and not is_lidded and has_other_marks(change, occlusion, self.clear_patch)
         return is_lidded or self.is_in_doubt

@@ -7,18 +7,26 @@ from platewatch.deploy.meal.dishes.change import Change
 from platewatch.deploy.meal.dishes.colours import DARK_LEVELS, edges_kept
 from platewatch.deploy.meal.dishes.occlusion import Occlusion
 from platewatch.deploy.meal.dishes.patch import Patch
-from platewatch.deploy.perception.masks import area, dilate, erode
+from platewatch.deploy.meal.dishes.recognition import Palette
+from platewatch.deploy.perception.masks import area, dilate, erode, share_of
 
 USUAL = (0.2, 0.8)  # quantiles, which leave out glints and the edge of a shadow
 
 
-def looks_emptied(change: Change, clear: Patch) -> bool:
-    """Whether a plate has lost its food without moving since it was last in clear view."""
+def looks_emptied(change: Change, clear: Patch, served: Palette) -> bool:
+    """Whether a plate has lost its own food without moving since it was last in clear view."""
     dish, patch = change.dish, change.patch
     in_view = dish.region & ~patch.blocked
     least = min(change.settings.min_serving * dish.region_cells, area(dish.food & in_view) / 4)
-    has_food = area(patch.food & in_view) >= max(dish.bite_cells, least)
-    return dish.is_plate and not has_food and not dish.has_moved(clear.pose, patch.pose)
+    if not dish.is_plate or dish.has_moved(clear.pose, patch.pose):
+        return False
+    if area(food := patch.food & in_view) < max(dish.bite_cells, least):
+        return True
+    # A lid's pattern may pass for food.
+    is_replaced = share_of(change.near_cells, food) > change.settings.mostly
+    return (
+        is_replaced and Palette.of(patch.view, patch.to_view(food)).share_within(served) < change.settings.same_colours
+    )
 
 
 def has_another_colour(change: Change, clear: Patch) -> bool:
@@ -46,4 +54,4 @@ def has_other_marks(change: Change, occlusion: Occlusion, clear: Patch) -> bool:
 
 
 def _bare_in_both(change: Change, clear: Patch) -> Mask:
-    return ~dilate(clear.food | clear.blocked | change.patch.blocked | change.dish.food, 2)
+    return ~dilate(clear.food | clear.blocked | change.patch.blocked | change.patch.food | change.dish.food, 2)

@@ -85,17 +85,16 @@ class Occlusion:
         return large if share_of(large, dish.region & ~dish.food) < 0.5 else np.zeros_like(burnt)
 
     def _is_paper(self, blob: Mask) -> bool:
-        """A napkin on a heap of food hides nothing else, and may pass for food. It is white, and comes all at once."""
+        """A napkin on a heap of food hides nothing else, and may pass for food. But it has no colour."""
         dish, settings, on_food = self._dish, self._settings, blob & self._dish.food
         if not dish.is_plate or area(on_food) < settings.min_paper * dish.region_cells:
             return False
         before, now = dish.picture[on_food], self._change.picture[on_food]
-        return (
-            share_of(self._patch.having(Role.PLATE), blob) <= 0.5
-            and bool(np.median(now) > dish.surface_colour.mean() - settings.change_levels)
-            and is_colourless(now, dish.surface_colour, settings)
-            and not is_colourless(before, dish.surface_colour, settings)
-        )
+        was, is_now = (is_colourless(colours, dish.surface_colour, settings) for colours in (before, now))
+        if was or not is_now or share_of(self._patch.having(Role.PLATE), blob) > 0.5:
+            return False
+        is_bright = np.median(now) > dish.surface_colour.mean() - settings.change_levels
+        return bool(is_bright) or share_of(dish.faded(self._change.picture), on_food) < 0.5  # a smear is neither
 
     def _hides_dish(self, blob: Mask) -> bool:
         # When a whole meal goes between two photos, the shadows that it cast on the dish go too.
@@ -118,9 +117,11 @@ class Occlusion:
         dish, change, settings = self._dish, self._change, self._settings
         if dish.is_plate and share_of(dish.region, blob) < settings.within_dish:
             return False  # it crosses the rim without hiding it, as a shadow does
+        bare = dish.region & ~dilate(dish.food, 1)
+        if dish.is_plate and share_of(blob & change.cells, bare & ~dish.well) > settings.lid_on_rim:
+            return True  # neither food nor sauce comes over so much of a rim at once
         # What has become more like the bare dish was the food's shadow, or food that the model had missed.
         before, now = (largest_colour(np.abs(each - dish.surface_colour)) for each in (dish.picture, change.picture))
-        bare = dish.region & ~dilate(dish.food, 1)
         on_bare = blob & bare & ~dilate(self._patch.food, 1) & change.cells & (now > before)
         if area(on_bare) < max(self._least_cells, settings.on_bare * area(blob)):
             return False
@@ -132,7 +133,8 @@ class Occlusion:
         """An arm is often next to the place that has just been eaten bare. Their colours tell them apart."""
         dish, picture = self._dish, self._change.picture
         near_food = dilate(dish.food, 1)
-        if not (evidence := blob & self._change.cells & ~near_food).any():
+        evidence = blob & self._change.cells & ~near_food
+        if not evidence.any() or share_of(dish.region, blob) >= self._settings.within_dish:
             return blob
         colour = np.median(picture[evidence], axis=0)
         if np.abs(colour - dish.surface_colour).max() < 2 * self._settings.change_levels:

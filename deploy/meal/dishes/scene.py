@@ -6,8 +6,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from platewatch.deploy.arrays import Mask
-from platewatch.deploy.meal.dishes.colours import DARK_LEVELS, edges_kept, edges_of, largest_colour
+from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.meal.dishes.colours import (
+    DARK_LEVELS,
+    edges_kept,
+    edges_of,
+    largest_colour,
+    log_of,
+    shade_and_tint,
+)
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.masks import area, dilate, iou, share_of
 from platewatch.deploy.perception.observation import Observation
@@ -49,14 +56,26 @@ class SceneChange:
         return self.earlier.labels.shape == self.later.labels.shape
 
     @cached_property
-    def changed(self) -> Mask:
+    def _earlier_relit(self) -> Array:
         before, after = (view.picture[3::7, 3::7].reshape(-1, 3) + np.float32(DARK_LEVELS) for view in self._views)
         ratios = after / before
         # A cloth over most of the frame would otherwise pass for a change of light.
         as_before = np.abs(ratios - 1).max(axis=1) < SAME_EXPOSURE
         gain = np.median(ratios[as_before] if as_before.mean() > 0.2 else ratios, axis=0)
-        difference = cv2.absdiff(cv2.transform(self.earlier.picture, np.diag(gain)), self.later.picture)
+        return cv2.transform(self.earlier.picture, np.diag(gain))
+
+    @cached_property
+    def changed(self) -> Mask:
+        difference = cv2.absdiff(self._earlier_relit, self.later.picture)
         return np.asarray(largest_colour(difference) > self.settings.change_levels)
+
+    @property
+    def replaced(self) -> Mask:
+        """Changed in a way that no shadow could have changed it."""
+        before, after = (log_of(each.astype(np.float32)) for each in (self._earlier_relit, self.later.picture))
+        (shade, tint), settings = shade_and_tint(after - before), self.settings
+        is_shadow = (-settings.deepest_shadow < shade) & (shade < settings.even_shade)
+        return np.asarray(self.changed & ~(is_shadow & (largest_colour(np.abs(tint)) < settings.surface_tint)))
 
     @cached_property
     def camera_moved(self) -> bool:

@@ -59,7 +59,10 @@ class Device:
         frame = 0
         while not self._stop.wait(0.02):
             frame, now = frame + 1, self._stamper.clock.date(time.monotonic())
-            reading = Reading(**sender, **fields, frame=frame, captured_at=now, meal_id=self._label, flags=[])
+            unknown = dict.fromkeys(("covered_by", "remaining_low", "remaining_high"))
+            reading = Reading(
+                **sender, **fields, **unknown, frame=frame, captured_at=now, meal_id=self._label, flags=[]
+            )
             self.link.publish(reading, time.monotonic())
             for request in self._inbox.take(float("inf")):
                 self._inbox.answer(request, Reply(**sender, id=request.command.id, ok=True, error=self._label))
