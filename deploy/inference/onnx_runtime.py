@@ -18,6 +18,8 @@ def open_session(graph: onnx.ModelProto, max_threads: int = MAX_THREADS) -> onnx
     options.intra_op_num_threads = min(cores, max_threads)
     # Workers would otherwise spin between frames, and keep a core busy while the camera is idle.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # On an x86 without VNNI the quick INT8 kernels saturate. This takes exact ones there, and only there.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     options.log_severity_level = 4
     # That pass would quantise the very layers that calibration has kept in float.
     disabled = ["WeightBiasQuantization"]

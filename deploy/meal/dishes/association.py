@@ -181,7 +181,9 @@ class Association:
             return False
         food = patch.food & dish.region
         amount = area(food | (dish.food & patch.blocked)) * dish.scale
-        return self._could_be(track, amount, patch.to_view(food), fit.has_food_aligned(self._settings))
+        # Among the many poses that are tried, a sliver at the frame's edge lines up by chance.
+        is_in_view = share_of(patch.blocked, dish.food) < self._settings.mostly
+        return self._could_be(track, amount, patch.to_view(food), is_in_view and fit.has_food_aligned(self._settings))
 
     def _could_be(self, track: DishTrack, amount: float, food: Mask, is_aligned: bool) -> bool:
         """Whether a dish that has moved or been away could hold this food now."""
