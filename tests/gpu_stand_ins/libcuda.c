@@ -41,6 +41,8 @@ int cuMemAlloc_v2(void **address, size_t bytes) { return allocate(address, bytes
 int cuMemFree_v2(void *address) { return release(address); }
 int cuMemHostAlloc(void **address, size_t bytes, unsigned flags) { return allocate(address, bytes); }
 int cuMemFreeHost(void *address) { return release(address); }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) { NEEDS_CONTEXT; memcpy(to, from, bytes); return OK; }
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) { NEEDS_CONTEXT; memcpy(to, from, bytes); return OK; }
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) { NEEDS_CONTEXT; memcpy(to, from, bytes); return OK; }
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
     NEEDS_CONTEXT;

@@ -47,13 +47,9 @@ def open_engine(gpu: Gpu, model: ModelFile, input_size: Size, precision: Precisi
         "Building an %s engine for %dx%d with %s. This takes minutes, once.", precision.name, *input_size, gpu.identity
     )
     graph = derive_graph(model, input_size, Backend.TENSORRT, precision, outputs)
-    context = gpu.device.retain_primary_context()
-    try:
-        with current(gpu, context):
-            engine = build_engine(gpu, graph, path.with_name(f"{_digest(gpu.identity.encode()).hex()[:32]}.timings"))
-        runner = TensorRtRunner(gpu, engine, outputs)
-    finally:
-        context.detach()
+    with current(gpu):
+        engine = build_engine(gpu, graph, path.with_name(f"{_digest(gpu.identity.encode()).hex()[:32]}.timings"))
+    runner = TensorRtRunner(gpu, engine, outputs)
     try:
         _require_agreement(runner, model.graph_for(input_size, outputs), input_size, MIN_AGREEMENT[precision])
         with replacing(path) as partial:

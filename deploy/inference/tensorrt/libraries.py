@@ -23,6 +23,7 @@ class Gpu:
     trt: Any  # the tensorrt module
     cuda: Any  # pycuda.driver
     device: Any
+    context: Any  # the primary one, which TensorRT itself uses; it is retained until the process ends
     logger: Any  # TensorRT keeps the first logger it is given, so there is one for the whole process
 
     @property
@@ -52,6 +53,7 @@ def open_gpu() -> Gpu:
     try:
         cuda.init()
         device = cuda.Device(0)
+        context = device.retain_primary_context()
     except cuda.Error as error:
         raise TensorRtError(f"TensorRT finds no usable GPU ({error}). Check the NVIDIA driver.") from None
-    return Gpu(trt, cuda, device, trt.Logger(trt.Logger.ERROR))
+    return Gpu(trt, cuda, device, context, trt.Logger(trt.Logger.ERROR))

@@ -17,14 +17,14 @@ class UnusableEngine(TensorRtError):
 
 
 @contextmanager
-def current(gpu: Gpu, context: Any) -> Iterator[None]:
-    """Make a CUDA context current for a block. One that is still pushed when the process exits aborts it."""
+def current(gpu: Gpu) -> Iterator[None]:
+    """Make the CUDA context current for a block. One that is still pushed when the process exits aborts it."""
     try:
-        context.push()
+        gpu.context.push()
         try:
             yield
         finally:
-            context.pop()
+            gpu.context.pop()
     except gpu.cuda.Error as error:
         raise TensorRtError(f"CUDA failed under {gpu.identity}: {error}") from None
 
@@ -33,7 +33,6 @@ class TensorRtRunner:
     def __init__(self, gpu: Gpu, engine: bytes, outputs: Outputs) -> None:
         self._gpu, self._outputs = gpu, outputs
         self._lock = threading.Lock()  # there is one set of buffers
-        self._context = gpu.device.retain_primary_context()  # the one that TensorRT itself uses
         self._runtime: Any = None
         self._engine: Any = None
         self._execution: Any = None
@@ -41,7 +40,7 @@ class TensorRtRunner:
         self._pinned: dict[str, Any] = {}
         self._on_device: dict[str, Any] = {}
         try:
-            with current(gpu, self._context):
+            with current(gpu):
                 self._load(engine)
         except BaseException:
             self.close()
@@ -66,8 +65,8 @@ class TensorRtRunner:
                 raise TensorRtError(f"TensorRT refused the buffer for `{name}`.")
 
     def run(self, image: Bgr) -> dict[str, Array]:
-        cuda = self._gpu.cuda  # no local for the stream or context: a traceback would keep it alive past `close`
-        with self._lock, current(self._gpu, self._context):
+        cuda = self._gpu.cuda  # no local for the stream: a traceback would keep it alive past `close`
+        with self._lock, current(self._gpu):
             np.copyto(self._pinned[INPUT_NAME][0], image)
             cuda.memcpy_htod_async(self._on_device[INPUT_NAME], self._pinned[INPUT_NAME], self._stream)
             if not self._execution.execute_async_v3(self._stream.handle):
@@ -79,7 +78,7 @@ class TensorRtRunner:
 
     def close(self) -> None:
         """In this order, and while the context is current: otherwise pycuda only warns, and leaks."""
-        with self._lock, current(self._gpu, self._context):
+        with self._lock, current(self._gpu):
             if self._stream is not None:
                 self._stream.synchronize()
             self._execution = None
@@ -89,4 +88,3 @@ class TensorRtRunner:
                 self._on_device.popitem()[1].free()
             self._pinned.clear()
             self._stream = None
-        self._context.detach()

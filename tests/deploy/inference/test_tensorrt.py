@@ -3,6 +3,8 @@
 import importlib.util
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -20,6 +22,7 @@ from tests.support.running import CHECKOUT, platewatch, refusal, replay
 from tests.support.tensorrt_rules import broken_rules
 
 HAS_TENSORRT = importlib.util.find_spec("tensorrt") is not None
+STAND_IN_TENSORRT = CHECKOUT / "tests" / "gpu_stand_ins" / "python"
 PRECISIONS = ["fp32", "fp16", "int8"]
 
 
@@ -28,22 +31,33 @@ def stand_in(monkeypatch, tmp_path):
     """Gives a function that says what the last process left behind in the driver."""
     if not (FOLDER / "site" / "pycuda").exists():
         pytest.skip("run `make gpu-checks` first")
-    paths = [CHECKOUT / "tests" / "gpu_stand_ins" / "python", FOLDER / "site", CHECKOUT]
+    paths = [STAND_IN_TENSORRT, FOLDER / "site", CHECKOUT]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(FOLDER / "lib"))
     monkeypatch.setenv("STAND_IN_REPORT", str(tmp_path / "report.json"))
     return lambda: json.loads((tmp_path / "report.json").read_text())
 
 
+@pytest.fixture
+def real_cuda(monkeypatch):
+    """The stand-in for TensorRT, on the machine's own pycuda and driver."""
+    if not importlib.util.find_spec("pycuda"):
+        pytest.skip("needs pycuda and a GPU")
+    monkeypatch.setenv("PYTHONPATH", f"{STAND_IN_TENSORRT}{os.pathsep}{CHECKOUT}", prepend=os.pathsep)
+
+
 @pytest.fixture(
     params=[
         pytest.param("10.3.0", marks=pytest.mark.slow),
         pytest.param("11.4.0", marks=pytest.mark.slow),
-        pytest.param(None, marks=pytest.mark.hardware, id="hardware"),
+        pytest.param("cuda", marks=pytest.mark.hardware),
+        pytest.param("hardware", marks=pytest.mark.hardware),
     ]
 )
 def gpu(request, monkeypatch):
-    if request.param:
+    if request.param == "cuda":
+        request.getfixturevalue("real_cuda")
+    elif request.param != "hardware":
         request.getfixturevalue("stand_in")
         monkeypatch.setenv("STAND_IN_VERSION", request.param)
     elif not HAS_TENSORRT:
@@ -89,6 +103,11 @@ def test_loop_takes_tensorrt_where_it_works(gpu, colour_model, flat_meal):
     assert ("Backend: tensorrt, FP16" in result.stderr, "empty, 0% left" in result.stderr) == (True, True)
 
 
+@pytest.mark.hardware
+def test_runners_on_several_threads_give_their_own_results_and_free_the_gpu(real_cuda, colour_model):
+    subprocess.run([sys.executable, "-W", "error", "-m", "tests.support.gpu_soak", colour_model], check=True)
+
+
 def test_damaged_engine_is_built_again(gpu, colour_model):
     path = Path(platewatch("engine", "--model", colour_model).stdout.strip())
     path.write_bytes(path.read_bytes()[:-9] + b"123456789")
@@ -108,7 +127,7 @@ def test_engine_of_another_tensorrt_is_built_again(stand_in, colour_model, monke
 @pytest.mark.slow
 def test_buffers_are_allocated_once_and_all_freed(stand_in, colour_model, flat_meal):
     assert len(replay(flat_meal, "--model", colour_model, "--backend", "tensorrt", "--every-frame")) == 210
-    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 3 * 5}  # for each of three engines
+    assert stand_in() == {"retained": 1, "live_buffers": 0, "allocations": 3 * 5}  # for each of three engines
 
 
 @pytest.mark.slow
@@ -136,7 +155,8 @@ def test_each_failure_is_named_and_leaves_nothing_behind(
     result = platewatch(*run, "--backend", "tensorrt", check=False)
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert cause in result.stderr.splitlines()[-1]
-    assert (stand_in()["retained"], stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, 0, [])
+    assert (stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, [])
+    assert stand_in()["retained"] == (step != "cuda_init")
     fallen_back = platewatch(*run).stderr
     assert (cause in fallen_back, "Backend: onnxruntime" in fallen_back) == (True, True)
 

@@ -3,7 +3,6 @@
 It offers only what platewatch uses; test_bindings.py holds each name and signature here against the real bindings.
 """
 
-import ctypes
 import enum
 import os
 
@@ -152,17 +151,17 @@ class ICudaEngine:
 
 class IExecutionContext:
     def __init__(self, engine):
-        self._engine, self._tensors = engine, {}
+        self._engine, self._addresses = engine, {}
 
     def set_tensor_address(self, name, memory, /):
         assert type(memory) is int and memory % 256 == 0
-        pointer = ctypes.cast(memory, ctypes.POINTER(ctypes.c_uint8))
-        self._tensors[name] = np.ctypeslib.as_array(pointer, self._engine._shapes[name])
+        self._addresses[name] = memory
         return not _fails("address")
 
     def execute_async_v3(self, stream_handle, /):
         _require_context()
         assert stream_handle, "the default stream is not allowed"
-        for name, result in _outputs(self._engine._session, self._tensors["image"]).items():
-            self._tensors[name][:] = 0 if _fails("wrong_masks") else result
+        image = pycuda.driver.from_device(self._addresses["image"], self._engine._shapes["image"], np.uint8)
+        for name, result in _outputs(self._engine._session, image).items():
+            pycuda.driver.memcpy_htod(self._addresses[name], 0 * result if _fails("wrong_masks") else result)
         return not _fails("execute")
