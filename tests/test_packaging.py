@@ -1,14 +1,12 @@
 """The project as it is installed: each way, in a new environment, away from the checkout."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support.running import CHECKOUT
+from tests.support.running import CHECKOUT, jetpack_python
 
 pytestmark = pytest.mark.slow
 
@@ -42,8 +40,7 @@ def test_installed_demo_runs_without_torch_beside_a_users_own_modules(tmp_path, 
 
 
 def test_runtime_on_jetpack_6s_python_numpy_and_opencv(tmp_path):
-    pyenv = sorted((Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser() / "versions").glob("3.10*/bin/python"))
-    python = pyenv[-1] if pyenv else shutil.which("python3.10")
+    python = jetpack_python()
     if not python:
         pytest.skip("Python 3.10 is not installed")
     versions = ["numpy<2", "opencv-python-headless==4.8.*", "pytest", "hypothesis", "psutil", "trustme"]

@@ -35,7 +35,8 @@ def build_library(path, source, *more_sources):
 def prepare_bindings(version):
     folder = FOLDER / f"tensorrt-{version}"
     if not (folder / "tensorrt_bindings").exists():
-        pip("install", "--no-deps", "--target", folder, f"tensorrt-cu12-bindings=={version}")
+        for_jetpack = ["--python-version", "3.10", "--only-binary", ":all:"]  # TensorRT 10 has none for the newest
+        pip("install", "--no-deps", *for_jetpack, "--target", folder, f"tensorrt-cu12-bindings=={version}")
     symbols = [s for s in wanted_symbols(folder / "tensorrt_bindings" / "tensorrt.so") if not s.startswith(("Py", "_"))]
     for name in ("nvinfer", "nvonnxparser", "nvinfer_plugin"):
         source = "".join(f"void *{symbol}(void) {{ return 0; }}\n" for symbol in symbols)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +12,12 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("PLATEWATCH_DATA", CHECKOUT.parent / "shared" / "data"))
 RUN_CAMERA = [sys.executable, str(CHECKOUT / "deploy" / "run_camera.py")]
+
+
+def jetpack_python():
+    """Python 3.10, or None."""
+    pyenv = sorted((Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser() / "versions").glob("3.10*/bin/python"))
+    return pyenv[-1] if pyenv else shutil.which("python3.10")
 
 
 def platewatch(*arguments, check=True, timeout=550, **options):

@@ -5,12 +5,11 @@ import json
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 
 from tests.gpu_stand_ins.prepare import BINDINGS, FOLDER
-from tests.support.running import CHECKOUT
+from tests.support.running import CHECKOUT, jetpack_python
 
 pytestmark = pytest.mark.slow
 
@@ -56,10 +55,10 @@ def accepts(docstring, names):
 @pytest.mark.parametrize("version", BINDINGS)
 def test_names_and_signatures(version):
     folder = FOLDER / f"tensorrt-{version}"
-    if not folder.exists():
-        pytest.skip("run `make gpu-checks` first")
+    if not (folder.exists() and jetpack_python()):
+        pytest.skip("needs Python 3.10, and `make gpu-checks` first")
     paths = dict.fromkeys(("PYTHONPATH", "LD_LIBRARY_PATH"), str(folder))
-    real = json.loads(subprocess.check_output([sys.executable, "-c", DESCRIBE], env=os.environ | paths))
+    real = json.loads(subprocess.check_output([jetpack_python(), "-c", DESCRIBE], env=os.environ | paths))
     methods = list(stand_in_methods())
     assert len(methods) > 20
     assert [(owner, name) for owner, name, names in methods if not accepts(real[owner][name], names)] == []
