@@ -104,7 +104,10 @@ class SceneChange:
             table[:: len(table) // SAMPLES + 1],
             self.later.picture[self.place][:: area(self.place) // SAMPLES + 1],
         )
-        apart = np.abs(seen[:, None].astype(np.int16) - known).max(axis=2)
+        # A lamp lights the middle of a table more than its edge, and a diner's shadow less.
+        shade = np.log((known.mean() + DARK_LEVELS) / (seen.mean() + DARK_LEVELS))
+        relit = seen * np.exp(shade) if abs(shade) < self.settings.surface_shade else seen
+        apart = np.minimum(*(np.abs(each[:, None].astype(np.int16) - known).max(axis=2) for each in (seen, relit)))
         return bool(((apart < self.settings.change_levels).mean(axis=1) > 0.02).mean() > 0.5)
 
     @property

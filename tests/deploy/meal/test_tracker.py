@@ -1,3 +1,5 @@
+import cv2
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -6,7 +8,7 @@ from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.training.drawing.sprite import Canvas
 from tests.support.player import Player, eating
-from tests.support.scenes import food_px, scene, served, true_remaining, with_arm, with_napkin
+from tests.support.scenes import CENTRE, food_px, scene, served, true_remaining, with_arm, with_napkin
 
 OTHER_MEAL = {"foods": ("carrots", "kidney beans"), "heap": 0.4}
 
@@ -170,3 +172,11 @@ def test_plate_that_the_model_sees_in_the_bare_table_does_not_keep_the_meal_open
     player = eating(0.7)
     player.show(Canvas(scene().image, served(0, width_px=width_px).labels), 35, fps=2)
     assert [meal.remaining for meal in player.events("meal_ended")] == approx([true_remaining(0.7)], abs=0.02)
+
+
+@pytest.mark.parametrize("gain", [0.75, 1.3])
+def test_table_in_other_light_where_the_plate_stood_is_no_cover(gain):
+    player, table = eating(0.7), scene()
+    light = cv2.blur(cv2.circle(np.ones(table.labels.shape), CENTRE, 140, gain, cv2.FILLED), (31, 31))
+    player.show(Canvas((table.image * light[..., None]).clip(0, 255).astype(np.uint8), table.labels), 35, fps=2)
+    assert [meal.end_reason for meal in player.events("meal_ended")] == [EndReason.PLATE_GONE]
