@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -49,13 +50,13 @@ def main(data, every=4):
     """Of the UNIMIB trays, one in `every` is played."""
     viewer = starter_viewer()
     covers = Covers(data)
-    rng = np.random.default_rng(0)
     trays = [c for name, c in photos(data, "padova").items() if "before" in name]
     trays += list(photos(data, "unimib").values())[::every]
-    changes = {kind: lambda c, kind=kind: covers.over(c, kind, rng) for kind in Covers.KINDS} | MUST_OBSCURE
     results, compare_errors = defaultdict(list), defaultdict(list)
-    for photo in with_progress(trays, "Playing"):
-        for name, change in (changes | MUST_STAY_CLEAR).items():
+    for number, photo in enumerate(with_progress(trays, "Playing")):
+        for turn, name in enumerate([*Covers.KINDS, *MUST_OBSCURE, *MUST_STAY_CLEAR]):
+            rng = np.random.default_rng([number, turn])  # so that one trial can be played again by itself
+            change = (MUST_OBSCURE | MUST_STAY_CLEAR).get(name, partial(covers.over, kind=name, rng=rng))
             tray = (
                 moved(photo, 0.7)
                 if name == "30% nearer"

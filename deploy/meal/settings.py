@@ -89,6 +89,7 @@ class MealSettings:
     lid_on_rim: float = 0.3  # of a plate's bare rim; a helping covers less
     within_dish: float = 0.9  # of anything that lies on a dish, whose outline is a cell or two off
     solid_cover: float = 0.75  # of a patch's hull; scattered crumbs fill less
+    all_food: float = 0.85  # of a helping, to the model, even with a fork in it
     min_paper: float = 0.06  # of a dish: twice a bite
     burnt_level: float = 252.0  # in every colour; compression takes a little off 255
     cover_moved: float = 0.1  # of a cover's cells; noise moves fewer

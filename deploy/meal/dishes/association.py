@@ -197,16 +197,17 @@ class Association:
             return True
         if was_away and not self._found_plates and all(t.was_away(self._time_s) for t in self._tracks if t.is_plate):
             return False  # whether this is the same tray is decided for the tray as a whole
-        if amount < settings.bare_below * track.food.area and track.food.area > settings.last_bite * track.most_area:
-            # A dish cannot move and be emptied in one instant. That is another dish, put down on top of it.
-            if not (was_away or self._scene(track).camera_moved):
-                self._suspected[track] = Cover.DISH
-                return False
-            return True
-        is_little = amount < settings.helping_from * track.most_area
         # Food may have been pushed from one dish to another.
         palette = Palette.of(self._view, food)
-        return is_little or max(palette.share_within(each.palette) for each in self._tracks) >= settings.same_colours
+        is_served = max(palette.share_within(each.palette) for each in self._tracks) >= settings.same_colours
+        is_little = amount < settings.helping_from * track.most_area
+        is_emptied = amount < (settings.bare_below if is_served else 0.5) * track.food.area  # a pattern is no leftovers
+        had_leftovers = track.food.area > settings.last_bite * track.most_area
+        # A dish cannot move and be emptied in one instant. That is another dish, put down on top of it.
+        if is_emptied and had_leftovers and not (was_away or self._scene(track).camera_moved):
+            self._suspected[track] = Cover.DISH
+            return False
+        return is_little or is_served
 
     def _recognise(self) -> None:
         tracks = [track for track in self._open_tracks() if track.is_plate or track.food.area]

@@ -60,7 +60,7 @@ class DishTrack:
             dish.movable = dish.movable | ~dilate(dish.food, 1)  # glints and the table stay behind
         self.patch = patch
         change = Change(dish, patch)
-        occlusion = Occlusion(change)
+        occlusion = Occlusion(change, self.palette)
         if self._is_under_a_dish(change, occlusion, time_s):
             self.lose(Presence.COVERED, Cover.DISH, time_s, interval_s * is_hand_near)
             return

@@ -14,6 +14,7 @@ from platewatch.deploy.arrays import Mask
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.meal.dishes.change import Change
 from platewatch.deploy.meal.dishes.colours import edges_kept, is_colourless, largest_colour
+from platewatch.deploy.meal.dishes.recognition import Palette
 from platewatch.deploy.perception.masks import (
     area,
     border_contacts_px,
@@ -34,7 +35,8 @@ SMALLEST_BLOB_BITES = 4
 
 
 class Occlusion:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, served: Palette) -> None:
+        self._served = served
         self._change, self._dish, self._patch, self._settings = change, change.dish, change.patch, change.settings
         self._least_cells = self._settings.min_cover * self._dish.region_cells
 
@@ -53,14 +55,37 @@ class Occlusion:
         """Covers that are neither hand nor cutlery."""
         dish, named = self._dish, self._wide_utensil | self._glare() | self._background_on_dish()
         found = dilate(named, 1)
-        changed = self._change.cells & ~self.hand & ~self.cutlery & ~dish.movable & ~dish.never_seen
-        if area(changed) >= self._least_cells:
-            blobs = thick_parts(filled(erode(dilate(changed, 1), 1)), 1)
-            for blob in pieces(blobs, SMALLEST_BLOB_BITES * dish.bite_cells):
-                is_named = share_of(named, blob) > self._settings.cover_evidence
-                if is_named or self._is_paper(blob) or self._hides_dish(blob):
-                    found |= dilate(self._without_cleared_part(blob), 1)
+        changed = self._change.cells & ~dish.movable & ~dish.never_seen
+        for blob in self._blobs(changed & ~self.hand & ~self.cutlery):
+            is_named = share_of(named, blob) > self._settings.cover_evidence
+            if is_named or self._is_paper(blob) or self._hides_dish(blob):
+                found |= dilate(self._without_cleared_part(blob), 1)
+        if dish.is_plate and area(changed & dish.food & ~self.hand & ~found) >= self._least_cells:
+            for blob in filter(self._is_patchwork, self._blobs(changed)):
+                found |= dilate(blob, 1)
         return found
+
+    def _blobs(self, changed: Mask) -> list[Mask]:
+        if area(changed) < self._least_cells:
+            return []
+        closed = thick_parts(filled(erode(dilate(changed, 1), 1)), 1)
+        return list(pieces(closed, SMALLEST_BLOB_BITES * self._dish.bite_cells))
+
+    def _is_patchwork(self, blob: Mask) -> bool:
+        """The model sees food, cutlery and plate in a printed card, but the picture shows one solid thing."""
+        dish, patch, settings = self._dish, self._patch, self._settings
+        on_food, on_bare = blob & dish.food, blob & dish.region & ~dilate(dish.food, 1) & ~self.hand
+        is_across_both = area(on_food) >= settings.min_paper * dish.region_cells and area(on_bare) >= self._least_cells
+        if not is_across_both or share_of(self.hand, blob) > settings.cover_evidence:
+            return False
+        if share_of(blob, hull(blob)) < settings.solid_cover or share_of(patch.food, blob) > settings.all_food:
+            return False
+        if share_of(dish.faded(self._change.picture), on_food & ~self.cutlery) >= 0.5:
+            return False  # eaten, or smeared
+        return (
+            Palette.of(patch.view, patch.to_view(blob & ~self.cutlery)).share_within(self._served)
+            < settings.same_colours
+        )
 
     @cached_property
     def _wide_utensil(self) -> Mask:

@@ -8,6 +8,8 @@ from platewatch.deploy.meal.settings import MealSettings
 from platewatch.training.drawing.sprite import Canvas
 from tests.support.player import Player, eating, reasons_of, remaining_of, states_of
 from tests.support.scenes import (
+    CENTRE,
+    LABELS,
     WHITE,
     reframed,
     relabelled,
@@ -19,12 +21,22 @@ from tests.support.scenes import (
     with_napkin,
 )
 
+
+def with_printed_card(canvas):
+    """The model sees stripes of food and of cutlery in it."""
+    carded = with_napkin(canvas, "protein", (150, 60, 130), CENTRE, 150)
+    is_card = carded.labels != canvas.labels
+    carded.labels[is_card & (np.arange(carded.labels.shape[1]) % 48 < 12)] = LABELS["utensil"]
+    return carded
+
+
 MISTAKEN_FOR = ["background", "plate", "utensil", "protein"]
 COVERS = {
     "hand": with_arm,
     **{f"arm seen as {name}": lambda c, name=name: with_arm(c, name) for name in MISTAKEN_FOR},
     **{f"napkin seen as {name}": lambda c, name=name: with_napkin(c, name) for name in MISTAKEN_FOR[:3]},
     **{f"lid seen as {name}": lambda c, name=name: with_lid(c, name) for name in MISTAKEN_FOR[:3]},
+    "printed card": with_printed_card,
     "white napkin": lambda c: with_napkin(c, colour=WHITE),
     "large white lid": lambda c: with_lid(c, colour=WHITE, width_px=270),
     "cloth over everything": lambda c: with_napkin(c, length_px=380),
