@@ -22,6 +22,8 @@ def looks_emptied(change: Change, clear: Patch, served: Palette) -> bool:
         return False
     if area(food := patch.food & in_view) < max(dish.bite_cells, least):
         return True
+    if not change.settings.is_bite_by_bite:
+        return False  # a whole meal later, food of other colours may have come out from under the rest
     # A lid's pattern may pass for food.
     is_replaced = share_of(change.near_cells, food) > change.settings.mostly
     return (

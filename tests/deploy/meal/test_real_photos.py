@@ -1,5 +1,6 @@
 """The meal logic again, on recordings built from real photos and seen through the starter model."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -192,3 +193,12 @@ def test_grams_follow_the_meal_and_outlast_its_plate(padova):
     assert player.meal.measured.grams.estimate == approx(served.estimate * player.meal.remaining, rel=0.15)
     player.show(bare_table(shots[0]), 40, fps=1)
     assert player.events("meal_ended")[0].measured.served_grams == served
+
+
+def test_compare_is_near_the_scale_on_weighed_pairs(data, viewer):
+    folder, errors = data / "eval" / "nutrition5k", []
+    for pair in csv.DictReader((folder / "pairs.csv").read_text().splitlines()):
+        views = (viewer.view(read_photo(folder / "images" / f"{pair[when]}.webp")) for when in ("before", "after"))
+        true = float(pair["after_g"]) / float(pair["before_g"])
+        errors.append(abs(compare_views(*views, MealSettings()).remaining - true))
+    assert (np.mean(errors) < 0.06, max(errors) < 0.2) == (True, True), errors
