@@ -1,5 +1,6 @@
 """Loading TensorRT and CUDA, and saying exactly what is missing when that fails."""
 
+import atexit
 import importlib
 from dataclasses import dataclass
 from functools import cache
@@ -56,4 +57,5 @@ def open_gpu() -> Gpu:
         context = device.retain_primary_context()
     except cuda.Error as error:
         raise TensorRtError(f"TensorRT finds no usable GPU ({error}). Check the NVIDIA driver.") from None
+    atexit.register(context.detach)  # pycuda's destructor would detach it as an ordinary context
     return Gpu(trt, cuda, device, context, trt.Logger(trt.Logger.ERROR))

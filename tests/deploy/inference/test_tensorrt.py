@@ -127,7 +127,7 @@ def test_engine_of_another_tensorrt_is_built_again(stand_in, colour_model, monke
 @pytest.mark.slow
 def test_buffers_are_allocated_once_and_all_freed(stand_in, colour_model, flat_meal):
     assert len(replay(flat_meal, "--model", colour_model, "--backend", "tensorrt", "--every-frame")) == 210
-    assert stand_in() == {"retained": 1, "live_buffers": 0, "allocations": 3 * 5}  # for each of three engines
+    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 3 * 5}  # for each of three engines
 
 
 @pytest.mark.slow
@@ -155,8 +155,7 @@ def test_each_failure_is_named_and_leaves_nothing_behind(
     result = platewatch(*run, "--backend", "tensorrt", check=False)
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert cause in result.stderr.splitlines()[-1]
-    assert (stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, [])
-    assert stand_in()["retained"] == (step != "cuda_init")
+    assert (stand_in()["retained"], stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, 0, [])
     fallen_back = platewatch(*run).stderr
     assert (cause in fallen_back, "Backend: onnxruntime" in fallen_back) == (True, True)
 
