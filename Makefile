@@ -14,6 +14,8 @@ VERSION := $(if $(PYTHON),$(call version_of,$(PYTHON)),$(WANTED))
 NO_PYTHON := Python $(WANTED) was not found. Get it with `uv python install $(WANTED)` or `pyenv install $(WANTED)`
 NEW_VENV = $(or $(PYTHON),$(error $(NO_PYTHON))) -m venv $(if $(ON_JETSON),--system-site-packages) \
 	$(if $(wildcard $(1)/pyvenv.cfg),--clear) $(1)
+# A file's tests stay in one process, since some share the default ports.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 # Installed without its dependencies, which would bring a second OpenCV.
 ULTRALYTICS := ultralytics==8.4.190 ultralytics-thop==2.2.3
 
@@ -29,7 +31,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/python deploy/run_camera.py && echo && echo "What examples/feeding_subscriber.py heard over MQTT:" && cat $$heard
 
 test: $(VENV)/.development
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -39,7 +41,7 @@ lint: $(VENV)/.development
 
 # What `make test` leaves out: the static checks and the slow tests.
 test-all: lint gpu-checks
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 gpu-checks: $(VENV)/.development
 	$(BIN)/python tests/gpu_stand_ins/prepare.py

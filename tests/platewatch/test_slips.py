@@ -38,6 +38,8 @@ def command(tmp_path, monkeypatch, capsys, colour_model):
         with pytest.raises(SystemExit) as end:
             main()
         run.said = "".join(capsys.readouterr())
+        if sys.version_info < (3, 11) and "pip install '.[" in run.said:
+            pytest.skip("the device's Python has no extras for training")
         return run.said if end.value.code else None
 
     return run
