@@ -59,7 +59,7 @@ def write_model(
 ) -> float:
     outputs = [CLASSES_OUTPUT, CONFIDENCE_OUTPUT, *network.further_outputs]
     info = info.model_copy(update={"strides": dict.fromkeys(outputs, network.stride)})
-    model = ModelFile(path, info, _traced(network, info))
+    model = ModelFile(path, info, _at_any_size(network, info))
     agreement = min(_agreement(model, reference, photo) for photo in photos)
     if agreement < MIN_AGREEMENT:
         raise UserError(
@@ -70,20 +70,27 @@ def write_model(
     return agreement
 
 
-def _traced(network: Network, info: ModelInfo) -> onnx.ModelProto:
+def _at_any_size(network: Network, info: ModelInfo) -> onnx.ModelProto:
     multiple = info.resize.multiple
     example = torch.zeros(1, 7 * multiple, 9 * multiple, 3, dtype=torch.uint8)
+    sides = {1: multiple * torch.export.Dim("rows"), 2: multiple * torch.export.Dim("columns")}
+    return traced(WithOutputs(network).eval(), example, list(info.strides), sides)
+
+
+def traced(
+    network: nn.Module, example: Tensor, outputs: Sequence[str], free_sides: dict[int, object] | None = None
+) -> onnx.ModelProto:
     for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the exporter warns about its own internals
         program = torch.onnx.export(
-            WithOutputs(network).eval(),
+            network,
             (example,),
             input_names=[INPUT_NAME],
-            output_names=list(info.strides),
+            output_names=outputs,
             opset_version=OPSET,
-            dynamic_shapes=({1: multiple * torch.export.Dim("rows"), 2: multiple * torch.export.Dim("columns")},),
+            dynamic_shapes=free_sides and (free_sides,),
             verbose=False,
         )
     assert program is not None

@@ -10,6 +10,7 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.int8 import int8_for_cpu, int8_for_tensorrt
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
+from platewatch.deploy.inference.packed_weights import unpacked
 
 INT8_INSTRUCTIONS = {"avx512_vnni", "avx_vnni", "asimddp"}
 
@@ -38,6 +39,8 @@ def derive_graph(
     model: ModelFile, input_size: Size, backend: Backend, precision: Precision, outputs: Outputs | None = None
 ) -> onnx.ModelProto:
     graph = model.graph_for(input_size, outputs or model.loop_outputs)
+    if backend is Backend.TENSORRT:
+        graph = unpacked(graph)
     if backend is Backend.TENSORRT and precision is not Precision.FP32:
         from platewatch.deploy.inference.fp16 import to_fp16  # noqa: PLC0415  (slow to import)
 

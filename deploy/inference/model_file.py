@@ -15,7 +15,9 @@ from platewatch.deploy.arrays import Size
 from platewatch.deploy.errors import UserError, describe_invalid
 from platewatch.deploy.files import replacing
 from platewatch.deploy.inference.classes import MAX_CLASSES, SegmentClass
+from platewatch.deploy.fields import IfKnown
 from platewatch.deploy.inference.mass import GramsInterval
+from platewatch.deploy.inference.vocabulary import Vocabulary
 
 Outputs = tuple[str, ...]
 
@@ -24,6 +26,7 @@ FORMAT_VERSION = 1
 INPUT_NAME = "image"
 CLASSES_OUTPUT, CONFIDENCE_OUTPUT = "classes", "confidence"
 CONTOUR_OUTPUT, BITE_OUTPUT, MASS_OUTPUT = "contour", "bite", "mass"
+EMBEDDING_OUTPUT = "embedding"  # a recogniser's only one
 MAX_ASPECT = 8.0  # a thinner frame is squeezed, so that its input stays near the pixel budget
 
 
@@ -54,6 +57,7 @@ class ModelInfo(BaseModel):
     int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor
     int8_float_layers: dict[str, list[str]] = {}  # by backend; only those whose INT8 form has been proved
     grams_interval: GramsInterval | None = None  # only where the mass output was fitted at a known scale
+    vocabulary: IfKnown[Vocabulary] = None  # a recogniser's
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class ModelFile:
 
     @property
     def loop_outputs(self) -> Outputs:
-        return self.offers(CLASSES_OUTPUT, MASS_OUTPUT)
+        return self.offers(CLASSES_OUTPUT, MASS_OUTPUT, EMBEDDING_OUTPUT)
 
     def graph_for(self, input_size: Size, outputs: Outputs = (CLASSES_OUTPUT,)) -> onnx.ModelProto:
         """The graph at one fixed size, without what only other outputs need."""
@@ -91,8 +95,9 @@ class ModelFile:
         return fixed
 
 
-def read_model(path: Path) -> ModelFile:
-    remedy = "Use a model.onnx written by `platewatch train`."
+def read_model(path: Path, output: str = CLASSES_OUTPUT) -> ModelFile:
+    maker = "a model.onnx written by `platewatch train`" if output == CLASSES_OUTPUT else "the shipped recogniser"
+    remedy = f"Use {maker}."
     try:
         # From bytes, so that a graph cannot name other files to be read as its weights.
         proto = onnx.load_model_from_string(path.read_bytes())
@@ -107,12 +112,12 @@ def read_model(path: Path) -> ModelFile:
         described = json.loads(metadata[METADATA_KEY])
         if described["format_version"] > FORMAT_VERSION:
             raise UserError(f"The model {path} has format {described['format_version']}. Upgrade platewatch to run it.")
-        info = ModelInfo.model_validate(described)
+        info = ModelInfo.model_validate_json(metadata[METADATA_KEY])
     except ValidationError as error:
         raise UserError(f"The model {path} has damaged metadata ({describe_invalid(error)}). {remedy}") from None
     except (ValueError, KeyError, TypeError):
         raise UserError(f"The model {path} has damaged metadata. {remedy}") from None
     inputs = [(value.name, len(value.type.tensor_type.shape.dim)) for value in proto.graph.input]
-    if inputs != [(INPUT_NAME, 4)] or CLASSES_OUTPUT not in {value.name for value in proto.graph.output}:
-        raise UserError(f"The model {path} needs the input `{INPUT_NAME}` and the output `{CLASSES_OUTPUT}`. {remedy}")
+    if inputs != [(INPUT_NAME, 4)] or output not in {value.name for value in proto.graph.output}:
+        raise UserError(f"The model {path} needs the input `{INPUT_NAME}` and the output `{output}`. {remedy}")
     return ModelFile(path, info, proto)

@@ -1,0 +1,155 @@
+"""Saying what each food is, by the names that lie nearest to its patches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.backend import Backend, Precision
+from platewatch.deploy.inference.loaded_model import LoadedModel
+from platewatch.deploy.inference.model_file import EMBEDDING_OUTPUT, read_model
+from platewatch.deploy.inference.vocabulary import WASTE
+from platewatch.deploy.perception.food_crops import INPUT_PX, PATCHES, FoodCrop, food_crops
+from platewatch.deploy.perception.items import UNKNOWN, Item, NamedFood, NameRequest
+from platewatch.deploy.perception.observation import Observation
+
+TEMPERATURE = 1.0
+WINDOW_PATCHES = 0.8  # the sigma by which cells take their patches' odds
+MIN_PART = 0.1  # of a crop's food; a smaller part is the edge between two foods, or a garnish
+SEGMENTER_LOG_ODDS = 0.5  # for the group that the segmenter sees
+SAME_DISH = 0.5  # the cosine between two names for much the same thing
+MIN_NAME_ODDS = 0.5  # for a name with those like it; below that, only the group is said
+OFF_MENU_ODDS = 0.02  # for an item's group, when all known dishes compete
+MAX_ITEMS = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    items: Sequence[Item]
+    embeddings: Array
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+class Recogniser(LoadedModel):
+    def __init__(self, model: Path, backend: Backend = Backend.ONNXRUNTIME, cameras: int = 1) -> None:
+        super().__init__(read_model(model, EMBEDDING_OUTPUT), backend, Precision.AUTO, cameras)
+        if (vocabulary := self.model.info.vocabulary) is None:
+            raise UserError(f"The recogniser {model} has no vocabulary. Use the shipped one.")
+        self.vocabulary, self.groups = vocabulary, [*(each.name for each in self.classes), WASTE]
+        items = [Item(name=name, group=group) for name, group in zip(vocabulary.names, vocabulary.groups, strict=True)]
+        self.known = Choices(items, vocabulary.embeddings.array())
+        self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
+        self._directions = self.known.embeddings / np.linalg.norm(self.known.embeddings, axis=1, keepdims=True)
+
+    def prepare(self) -> None:
+        self.load((INPUT_PX, INPUT_PX))
+
+    def name(self, frame: Bgr, view: Observation, request: NameRequest, menu: Choices | None = None) -> NamedFood:
+        """A segmenter with classes of its own keeps them as the groups."""
+        numbers, items = np.zeros(view.labels.shape, np.uint8), dict[Item, int]()
+        keeps_groups = not set(self.groups) - {WASTE} <= set(view.roles.names)
+        served = self._choices_for(request.among, menu) if request.among else None
+        for crop in food_crops(request.food, view):
+            cells = np.flatnonzero(crop.food)
+            labels = view.labels.ravel()[cells]
+            patches, weights = self._embedded(frame, view, crop)
+            seen_as = np.equal.outer(view.roles.names, self.groups)[labels]
+            for item, part in self._parts(patches, weights, seen_as, served or menu, may_be_other=not served):
+                group = view.roles.names[np.bincount(labels[part]).argmax()] if item.group == WASTE or keeps_groups else ""
+                named = item.model_copy(update={"group": group}) if group and not served else item
+                if named in items or len(items) < MAX_ITEMS:
+                    numbers.put(cells[part], items.setdefault(named, len(items) + 1))
+        return NamedFood(list(items), numbers)
+
+    def embedding_of_food(self, frame: Bgr, view: Observation) -> Array | None:
+        """The largest food in a photo, as if it were a name."""
+        if not (crops := food_crops(view.food, view)):
+            return None
+        patches, weights = self._embedded(frame, view, crops[0])
+        logits = weights.mean(axis=0) @ patches @ self.known.embeddings.T
+        mixed = softmax(logits / (2 * TEMPERATURE)) @ self.known.embeddings
+        return np.asarray(mixed * np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(mixed))
+
+    def group_of(self, embedding: Array) -> str:
+        """By the known dishes with the nearest names."""
+        cosines = self._directions @ embedding / np.linalg.norm(embedding)
+        return self.groups[int((softmax(20 * cosines) @ self._in_group)[:-1].argmax())]
+
+    def _choices_for(self, items: Sequence[Item], menu: Choices | None) -> Choices:
+        """An item that is only a group stands for all of that group's dishes."""
+        by_name = {
+            item.name: embedding
+            for choices in (self.known, menu)
+            if choices
+            for item, embedding in zip(choices.items, choices.embeddings, strict=True)
+        }
+        groups = self._in_group.T @ self.known.embeddings
+        groups *= np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(groups, axis=1, keepdims=True)
+        by_group = dict(zip(self.groups, groups, strict=True))
+        return Choices(items, np.array([by_name.get(i.name, by_group.get(i.group, by_group[WASTE])) for i in items]))
+
+    def _embedded(self, frame: Bgr, view: Observation, crop: FoodCrop) -> tuple[Array, Array]:
+        """The embeddings of the patches with food, and each food cell's weights for them."""
+        levels = self.maps(crop.close_up.of_frame(frame, INPUT_PX))[EMBEDDING_OUTPUT]
+        coverage = crop.coverage(view).ravel()
+        kept = np.flatnonzero(coverage >= coverage.max() / 4)
+        close_up, cell_px = crop.close_up, np.divide(view.frame_size, view.labels.shape[::-1])
+        cells = ((np.argwhere(crop.food)[:, ::-1] + 0.5) * cell_px - (close_up.left, close_up.top)) / close_up.side
+        apart = np.square(cells[:, None] * PATCHES - 0.5 - np.c_[kept % PATCHES, kept // PATCHES]).sum(axis=2)
+        weights = softmax(-apart / (2 * WINDOW_PATCHES**2) + np.log(coverage[kept] + 1e-6)).astype(np.float32)
+        return (levels[kept] - np.float32(128)) * np.float32(self.vocabulary.step), weights
+
+    def _parts(
+        self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None, may_be_other: bool
+    ) -> list[tuple[Item, Array]]:
+        """Each item in a crop, with the indices of its cells."""
+        odds = softmax(patches @ self.known.embeddings.T / TEMPERATURE)
+        group_odds = weights @ (odds @ self._in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
+        group_odds /= group_odds.sum(axis=1, keepdims=True)
+        unnamed, parts = np.arange(len(weights)), []
+        if menu:
+            unnamed = unnamed[:0]
+            for index, part in _winners(weights @ softmax(patches @ menu.embeddings.T / TEMPERATURE)):
+                item = menu.items[index]
+                fits = item.group not in self.groups or group_odds[part, self.groups.index(item.group)].mean()
+                if may_be_other and fits < OFF_MENU_ODDS:
+                    unnamed = np.append(unnamed, part)
+                else:
+                    parts.append((item, part))
+        for group, part in _winners(group_odds[unnamed]) if len(unnamed) else ():
+            cells = unnamed[part]
+            named = self._named(weights[cells], odds * self._in_group[:, group], self.groups[group])
+            parts += [(item, cells[within]) for item, within in named]
+        return parts
+
+    def _named(self, weights: Array, odds: Array, group: str) -> list[tuple[Item, Array]]:
+        """The dishes of one group. Names for much the same thing share their odds, and the likeliest speaks for all."""
+        if group == WASTE:
+            return [(Item(name=UNKNOWN, group=WASTE), np.arange(len(weights)))]
+        odds = odds / odds.sum(axis=1, keepdims=True)
+        left, leaders, shared = weights.mean(axis=0) @ odds, list[int](), []
+        while not leaders or left.max() > MIN_PART / 2:
+            leaders.append(int(left.argmax()))
+            alike = (self._directions @ self._directions[leaders[-1]] > SAME_DISH) & (left > 0)
+            shared.append(weights @ odds[:, alike].sum(axis=1))
+            left = left * ~alike
+        by_cell = np.stack(shared, axis=1)
+        return [
+            (self.known.items[leaders[n]] if by_cell[part, n].mean() >= MIN_NAME_ODDS else Item(name=group, group=group), part)
+            for n, part in _winners(by_cell)
+        ]
+
+
+def _winners(odds: Array) -> list[tuple[int, Array]]:
+    """The columns that win a fair share of the rows, each with its rows. The rest go to the best of those."""
+    wins = np.bincount(odds.argmax(axis=1))
+    columns = np.flatnonzero(wins >= min(MIN_PART * len(odds), wins.max()))
+    best = odds[:, columns].argmax(axis=1)
+    return [(column, np.flatnonzero(best == n)) for n, column in enumerate(columns.tolist())]
