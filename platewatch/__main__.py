@@ -1,6 +1,13 @@
 """The table of commands."""
 
-from platewatch import calibrate_commands, device_commands, photo_commands, report_command, training_commands
+from platewatch import (
+    calibrate_commands,
+    device_commands,
+    menu_command,
+    photo_commands,
+    report_command,
+    training_commands,
+)
 from platewatch.deploy.station.command_line import new_app, run_app
 from platewatch.deploy.station.run_command import run
 
@@ -10,6 +17,7 @@ for command in (
     photo_commands.segment,
     photo_commands.compare,
     photo_commands.bench,
+    menu_command.menu,
     report_command.report,
     device_commands.engine,
     device_commands.doctor,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.station.command_line import JsonOption, ModelOption, ModelSetting, PrecisionOption, parse_size
@@ -24,6 +24,7 @@ def engine(
     from platewatch.deploy.meal.settings import MealSettings
     from platewatch.deploy.perception.last_bite import LastBiteSearch
     from platewatch.deploy.perception.piece_finder import PieceFinder
+    from platewatch.deploy.perception.recogniser import Recogniser
 
     frame_size = parse_size(size)
     with closing(Segmenter(model, Backend.TENSORRT, precision)) as segmenter:
@@ -31,6 +32,8 @@ def engine(
         segmenter.load(input_size)
         LastBiteSearch(segmenter).load()
         PieceFinder(segmenter, MealSettings.min_bite).load()
+        with closing(Recogniser(RECOGNISER, Backend.TENSORRT)) as recogniser:
+            recogniser.prepare()
         print(segmenter.engine_file(input_size))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,8 +18,10 @@ from platewatch.deploy.station.command_line import (
     CalibrationOption,
     JsonOption,
     MaskOption,
+    MenuOption,
     ModelOption,
     PrecisionOption,
+    RecogniserOption,
     RegionOption,
     parse_size,
 )
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from platewatch.deploy.inference.segmenter import Segmenter
     from platewatch.deploy.meal.comparison import Comparison
     from platewatch.deploy.perception.viewer import Viewer
+    from platewatch.deploy.station.namer import Namer
 
 
 def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[Segmenter]":
@@ -36,19 +39,26 @@ def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[
     return closing(Segmenter(model, backend, precision))
 
 
-def _viewer(segmenter: "Segmenter", **flags: object) -> "Viewer":
+@contextmanager
+def _perception(**flags: object) -> Iterator[tuple["Viewer", "Namer | None"]]:
     from platewatch.deploy.perception.viewer import Viewer
+    from platewatch.deploy.station.namer import namer_for, open_recogniser
     from platewatch.deploy.station.placement import read_placement
     from platewatch.deploy.station.settings import settings_from_flags
 
     settings = settings_from_flags(flags)
-    return Viewer(segmenter, read_placement(settings), settings.basis)
+    with _segmenter(settings.model, settings.backend, settings.precision) as segmenter:
+        viewer = Viewer(segmenter, read_placement(settings), settings.basis)
+        with open_recogniser(settings) as recogniser:
+            yield viewer, namer_for(settings, recogniser, segmenter)
 
 
 def segment(
     photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
-    out: Annotated[Path, Option(help="The folder for masks, overlays and classes.json.")],
+    out: Annotated[Path, Option(help="The folder for masks, overlays and the lists of their names.")],
+    menu: MenuOption = None,
     model: ModelOption = STARTER_MODEL,
+    recogniser: RecogniserOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
     pieces: Annotated[bool, Option("--pieces", help="Also write the pieces that a robot could pick.")] = False,
@@ -60,15 +70,17 @@ def segment(
     """Write a mask and an overlay for each photo."""
     from platewatch.deploy.station.segment_photos import segment_photos
 
-    with _segmenter(model, backend, precision) as segmenter:
-        viewer = _viewer(segmenter, calibration=calibration, region=region, mask=mask)
-        segment_photos(viewer, photos, out, min_bite if pieces else None)
+    models = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
+    with _perception(**models, calibration=calibration, region=region, mask=mask) as (viewer, namer):
+        segment_photos(viewer, namer, photos, out, min_bite if pieces else None)
 
 
 def compare(
     before: Annotated[Path, Argument(help="A photo of the meal as served.")],
     after: Annotated[Path, Argument(help="A photo of what was left.")],
+    menu: MenuOption = None,
     model: ModelOption = STARTER_MODEL,
+    recogniser: RecogniserOption = None,
     backend: BackendOption = Backend.ONNXRUNTIME,
     precision: PrecisionOption = Precision.AUTO,
     basis: Annotated[BasisChoice, Option(case_sensitive=False)] = BasisChoice.AUTO,
@@ -80,15 +92,16 @@ def compare(
     from platewatch.deploy.meal.comparison import compare_views
     from platewatch.deploy.media.photos import read_photo
 
-    with _segmenter(model, backend, precision) as segmenter:
-        viewer = _viewer(segmenter, basis=basis, calibration=calibration, region=region)
-        views = []
-        flags = set[str]()
+    models = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
+    with _perception(**models, basis=basis, calibration=calibration, region=region) as (viewer, namer):
+        photos, flags = {}, set[str]()
         for photo in map(read_photo, (before, after)):
             viewer.placement.require_fit(photo)
-            views.append(viewer.view(photo))
+            photos[viewer.view(photo)] = photo
             flags |= viewer.flags
-    result = compare_views(views[0], views[1], MealSettings())
+        first, second = photos
+        name = (lambda view, request: namer(photos[view], view, request)) if namer else None
+        result = compare_views(first, second, MealSettings(), name)
     result.flags = sorted({*result.flags, *flags})
     print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
 
@@ -100,6 +113,11 @@ def _in_words(result: "Comparison") -> Iterator[str]:
         yield f"{result.remaining:4.0%} left in all ({result.remaining_low:.0%} to {result.remaining_high:.0%})"
     for name, food in result.foods.items():
         yield f"{food.remaining:4.0%} of the {name}"
+    for name, item in result.items.items():
+        amounts = {"g": item.eaten_grams, "kcal": item.eaten_kcal, "g of protein": item.eaten_protein_g}
+        eaten = ", ".join(f"{amount:.0f} {unit}" for unit, amount in amounts.items() if amount is not None)
+        if eaten or name not in result.foods:
+            yield f"{item.remaining:4.0%} of the {name}" + f" (eaten: {eaten})" * bool(eaten)
     for when, grams in (("served", result.served_grams), ("left", result.grams)):
         if grams:
             yield f"About {grams.estimate} g {when} ({grams.low} to {grams.high} g, {grams.coverage:.0%} of the time)"

@@ -13,8 +13,8 @@ from typer import Option
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.files import default_state_folder
+from platewatch.deploy.meal_times import MealTime, parse_meal_times
 from platewatch.deploy.records.intake import LOW_INTAKE_PERCENT
-from platewatch.deploy.records.meal_times import MealTime, parse_meal_times
 
 DAY = ["%Y-%m-%d"]
 EARLIEST_YEAR = 2020

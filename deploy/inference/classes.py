@@ -1,5 +1,6 @@
 """A model's classes. The device code knows them only by role, so users can train their own lists."""
 
+import colorsys
 from collections.abc import Sequence
 from enum import Enum
 
@@ -37,3 +38,8 @@ def role_table(classes: Sequence[SegmentClass], *roles: Role) -> Array:
     table = np.zeros(256, bool)
     table[indices_with_role(classes, *roles)] = True
     return table
+
+
+def distinct_colour(number: int) -> tuple[int, int, int]:
+    red, green, blue = colorsys.hsv_to_rgb(number * 0.618 % 1, 0.8, 240)  # golden steps keep hues apart
+    return int(red), int(green), int(blue)

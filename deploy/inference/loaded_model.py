@@ -4,12 +4,10 @@ import logging
 import threading
 from pathlib import Path
 
-import cv2
-
-from platewatch.deploy.arrays import Array, Bgr, ClassMap, Size, size_of
+from platewatch.deploy.arrays import Array, Bgr, Size, size_of
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.forms import choose_precision, derive_graph
-from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, ModelFile, Outputs
+from platewatch.deploy.inference.model_file import ModelFile, Outputs
 from platewatch.deploy.inference.onnx_runtime import MAX_THREADS, OnnxRuntimeRunner
 from platewatch.deploy.inference.runner import Runner
 from platewatch.deploy.inference.tensorrt.engines import engine_path, open_engine

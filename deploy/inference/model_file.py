@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from platewatch.deploy.arrays import Size
 from platewatch.deploy.errors import UserError, describe_invalid
+from platewatch.deploy.fields import IfKnown
 from platewatch.deploy.files import replacing
 from platewatch.deploy.inference.classes import MAX_CLASSES, SegmentClass
-from platewatch.deploy.fields import IfKnown
 from platewatch.deploy.inference.mass import GramsInterval
 from platewatch.deploy.inference.vocabulary import Vocabulary
 
@@ -57,6 +57,7 @@ class ModelInfo(BaseModel):
     int8_ranges: dict[str, tuple[float, float]] = {}  # by tensor
     int8_float_layers: dict[str, list[str]] = {}  # by backend; only those whose INT8 form has been proved
     grams_interval: GramsInterval | None = None  # only where the mass output was fitted at a known scale
+    groups_follow_names: bool = False  # the starter's own groups give way to the recogniser's; a user's do not
     vocabulary: IfKnown[Vocabulary] = None  # a recogniser's
 
 

@@ -39,3 +39,6 @@ class Vocabulary(BaseModel):
     prompts: list[str]
     centre: Matrix
     projection: Matrix
+
+    def projected(self, word: Array) -> Array:
+        return np.asarray((word - self.centre.array()[0]) @ self.projection.array())

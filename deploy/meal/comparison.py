@@ -1,5 +1,6 @@
 """What is left of a meal, from one photo before and one after. Always an estimate, with flags for doubts."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -9,8 +10,9 @@ from platewatch.deploy.meal.dishes.association import holds_a_serving, is_at_thi
 from platewatch.deploy.meal.dishes.dish_map import DishMap
 from platewatch.deploy.meal.estimator import Estimator
 from platewatch.deploy.meal.meal import Identity, Meal
-from platewatch.deploy.meal.record import Basis, FoodLeft, Grams
+from platewatch.deploy.meal.record import Basis, FoodLeft, Grams, ItemLeft
 from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception.items import NamedFood, NameRequest
 from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import find_outlines
 
@@ -20,6 +22,7 @@ class Comparison(BaseModel):
     remaining_low: float | None = None
     remaining_high: float | None = None
     foods: dict[str, FoodLeft]
+    items: dict[str, ItemLeft] = {}
     flags: list[str]
     basis: Basis
     area_cm2: IfKnown[float] = None
@@ -27,7 +30,12 @@ class Comparison(BaseModel):
     served_grams: IfKnown[Grams] = None
 
 
-def compare_views(before: Observation, after: Observation, settings: MealSettings) -> Comparison:
+def compare_views(
+    before: Observation,
+    after: Observation,
+    settings: MealSettings,
+    name: Callable[[Observation, NameRequest], NamedFood] | None = None,
+) -> Comparison:
     settings = replace(settings.for_single_looks(), is_bite_by_bite=False)
     flags = {view.problem for view in (before, after) if view.problem}
     outlines = find_outlines(before)
@@ -40,7 +48,14 @@ def compare_views(before: Observation, after: Observation, settings: MealSetting
 
     estimator = Estimator(dishes, 0.0, settings)
     meal = Meal(Identity("", "", None, 0.0), estimator, settings)
+
+    def name_the_food() -> None:
+        if name and (request := estimator.name_request()):
+            estimator.note_names(request, name(estimator.view, request))
+
+    name_the_food()
     estimator.observe(after, 0.0)
+    name_the_food()
     record, balance = meal.record(), estimator.ledger.balance
     served = [outline for outline in outlines if holds_a_serving(outline, before, settings)]
     doubts = {
@@ -55,6 +70,7 @@ def compare_views(before: Observation, after: Observation, settings: MealSetting
         remaining_low=0.0 if is_blind else record.remaining_low,
         remaining_high=1.0 if is_blind else record.remaining_high,
         foods=record.foods,
+        items=record.items,
         flags=sorted(flags | record.flags | {flag for flag, holds in doubts.items() if holds}),
         basis=record.basis,
         **vars(record.measured),

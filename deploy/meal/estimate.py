@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from platewatch.deploy.meal.dishes.dish_track import Presence
 from platewatch.deploy.meal.estimator import Estimator
 from platewatch.deploy.meal.ledger import Balance
-from platewatch.deploy.meal.record import FoodLeft
 from platewatch.deploy.meal.settings import MealSettings
 
 LEAST_REMAINING = 0.001  # 0 is kept for a plate that has been seen to be empty
@@ -20,7 +17,6 @@ class Estimate:
     low: float
     high: float
     flags: frozenset[str]
-    foods: dict[str, FoodLeft]
 
 
 def estimate_of(estimator: Estimator, settings: MealSettings, gone_s: float | None = None) -> Estimate:
@@ -69,17 +65,4 @@ def estimate_of(estimator: Estimator, settings: MealSettings, gone_s: float | No
         round(min(max(low, 0.0), remaining), 3),
         round(max(min(high, 1.0), remaining), 3),
         frozenset(name for name, holds in flags.items() if holds),
-        _foods(balance, estimator, settings),
     )
-
-
-def _foods(balance: Balance, estimator: Estimator, settings: MealSettings) -> dict[str, FoodLeft]:
-    view = estimator.first_view
-    shares = (balance.left.weights / np.maximum(balance.served.weights, 1e-9)).clip(0, 1).tolist()
-    left, served = ((food.areas.clip(0) * view.frame_px_per_px).tolist() for food in (balance.left, balance.served))
-    return {
-        view.roles.names[index]: FoodLeft(
-            remaining=round(shares[index], 3), area_px=round(left[index]), served_px=round(served[index])
-        )
-        for index in np.flatnonzero(balance.served.areas >= settings.min_group * balance.served.area).tolist()
-    }

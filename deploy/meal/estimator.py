@@ -8,11 +8,13 @@ from platewatch.deploy.meal.dishes.dish_track import DishTrack, Presence
 from platewatch.deploy.meal.dishes.scene import SceneChange
 from platewatch.deploy.meal.food import Food, total_of
 from platewatch.deploy.meal.ledger import Balance, Ledger
+from platewatch.deploy.meal.naming import Naming
 from platewatch.deploy.meal.newcomers import Origin, Strangers, mark_foreign_food
 from platewatch.deploy.meal.pickups import Pickups
 from platewatch.deploy.meal.record import Cover
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.close_look import CloseLook, Finding
+from platewatch.deploy.perception.items import NamedFood, NameRequest
 from platewatch.deploy.perception.masks import share_of
 from platewatch.deploy.perception.observation import Observation
 
@@ -29,6 +31,7 @@ class Estimator:
         food = self._food()
         self.ledger = Ledger(balance or Balance(food, food, food), settings)
         self.strangers = Strangers(self.view, settings)
+        self.naming = Naming(self.view.roles.names, settings)
         self.time_s = self.clear_s = time_s  # of the last look, and of the last with nothing in the way
         self.is_empty = self.was_empty = False  # now; and when food was last seen to be there or not
         self.deep_tracks = {track for track in self.served_tracks if track.is_deep}
@@ -115,6 +118,15 @@ class Estimator:
         self._asked = []
         self._enter()
         self._judge_emptiness()
+
+    def name_request(self) -> NameRequest | None:
+        """For the last view."""
+        in_last_view = [track for track in self.served_tracks if track.patch.view is self.view]
+        return self.naming.request(in_last_view, self.ledger.balance.served, self.time_s)
+
+    def note_names(self, request: NameRequest, named: NamedFood) -> None:
+        if renaming := self.naming.note(request, named, self.tracks):
+            self.ledger.rename(renaming)
 
     def cleared_with_tray(self, gone_s: float) -> Food | None:
         return self._pickups.cleared_with_tray(gone_s, self._area_on_plates(), self.ledger.balance.served.area)

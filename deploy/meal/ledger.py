@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from platewatch.deploy.meal.food import Food
+from platewatch.deploy.meal.food import Food, Renaming
 from platewatch.deploy.meal.settings import MealSettings
 
 ROUNDING = 1e-6
@@ -30,6 +30,9 @@ class Balance:
     def with_found(self, found: Food) -> "Balance":
         return replace(self, served=self.served + found, left=self.left + found, lowest=self.lowest + found)
 
+    def renamed(self, renaming: Renaming) -> "Balance":
+        return replace(self, **{name: renaming(food) for name, food in vars(self).items() if isinstance(food, Food)})
+
 
 class Ledger:
     def __init__(self, balance: Balance, settings: MealSettings) -> None:
@@ -49,6 +52,10 @@ class Ledger:
         self.balance = self.balance.with_found(found)
         self._step_start = self._step_start.with_found(found)
         self._previous_step_start = self._previous_step_start.with_found(found)
+
+    def rename(self, renaming: Renaming) -> None:
+        balances = (self.balance, self._step_start, self._previous_step_start)
+        self.balance, self._step_start, self._previous_step_start = (each.renamed(renaming) for each in balances)
 
     def enter(self, seen: Food, time_s: float, is_served: bool = False, allowance: float = 0.0) -> None:
         """`allowance` is the share that may go at once beyond a bite: a roll, or what was eaten out of sight."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.meal.breakdown import Breakdown
 from platewatch.deploy.meal.dishes.association import signature_of
 from platewatch.deploy.meal.dishes.dish_map import DishMap
 from platewatch.deploy.meal.dishes.recognition import Signature, pair_leftovers
@@ -13,7 +15,7 @@ from platewatch.deploy.meal.estimator import Estimator
 from platewatch.deploy.meal.food import Food, total_of
 from platewatch.deploy.meal.ledger import Balance
 from platewatch.deploy.meal.on_table import OnTable, with_interval
-from platewatch.deploy.meal.record import EndReason, MealRecord, Measured, Progress, SavedMeal
+from platewatch.deploy.meal.record import EndReason, Kind, MealRecord, Measured, Progress, SavedKind, SavedMeal
 from platewatch.deploy.meal.settings import MealSettings
 
 KEPT_ON_RESUMING = frozenset({"start_unseen", "second_helping", "depth_unknown", "dish_swapped"})
@@ -59,10 +61,10 @@ class Meal:
         for pair in pairs:
             dishes[pair.seen].scale = pair.scale
         seen = total_of(dish.food_in(dish.food) for dish in dishes)
-        areas = np.array([list(by_name.values()) for by_name in (progress.served, progress.left)])
+        areas, weights = _books(progress, len(seen.areas))
         # A meal that was stored on the other basis goes on from its areas.
         is_weighed = progress.weights is not None and view.mass is not None
-        served, left = map(Food, areas, np.array(progress.weights) if is_weighed else areas * seen.weight / seen.area)
+        served, left = map(Food, areas, weights if is_weighed else areas * seen.weight / seen.area)
         for dish in dishes:
             # Stirring changes the area, and not what there is.
             is_as_much = abs(seen.area - left.area) <= settings.stirred_amount * left.area and not may_be_emptier
@@ -72,6 +74,7 @@ class Meal:
         before_drop = record.remaining_before_drop
         dropped = 0.0 if before_drop is None else max(0.0, record.remaining_high - record.remaining) * served.weight
         estimator = Estimator(dishes, time_s, settings, Balance(served, left, left, False, None, dropped, before_drop))
+        estimator.naming.kinds += [Kind(group=kind.group, item=kind.item) for kind in progress.named]
         for pair in pairs:
             track = estimator.tracks[pair.seen]
             track.most_area = max(track.most_area, known[pair.known].most_area)
@@ -85,6 +88,7 @@ class Meal:
         estimate = estimate_of(estimator, self._settings, ending.time_s if ending and is_cleared else None)
         balance, view = estimate.balance, estimator.first_view
         on_table, measured = self._measure_on_table()
+        breakdown = Breakdown(balance, estimator.naming.kinds, view.frame_px_per_px, on_table, self._settings)
         is_open_ended = "start_unseen" in self.flags or (ending is not None and ending.is_cut_short)
         before_drop = balance.remaining_before_drop
         return MealRecord(
@@ -97,7 +101,8 @@ class Meal:
             remaining_low=0.0 if is_open_ended else estimate.low,
             remaining_high=estimate.high,
             remaining_before_drop=None if before_drop is None else round(before_drop, 3),
-            foods=on_table.added_to(estimate.foods, view.roles.names) if on_table else estimate.foods,
+            foods=breakdown.foods(),
+            items=breakdown.items(),
             flags=self.flags | estimate.flags,
             basis="area" if view.mass is None else "amount",
             served_amount=None if view.mass is None else round(balance.served.weight * view.frame_px_per_px),
@@ -106,11 +111,21 @@ class Meal:
 
     def saved(self) -> SavedMeal:
         estimator = self.estimator
-        books = (estimator.ledger.balance.served, estimator.ledger.balance.left)
-        served, left = (dict(zip(estimator.view.roles.names, food.areas.tolist(), strict=True)) for food in books)
-        weights = None if estimator.first_view.mass is None else (books[0].weights.tolist(), books[1].weights.tolist())
+        books, classes = (estimator.ledger.balance.served, estimator.ledger.balance.left), estimator.view.roles.names
+        served, left = (dict(zip(classes, food.areas.tolist(), strict=False)) for food in books)
+        served_weights, left_weights = (food.weights[: len(classes)].tolist() for food in books)
+        named = [
+            SavedKind(
+                **dict(kind),
+                areas=(books[0].areas[row], books[1].areas[row]),
+                weights=(books[0].weights[row], books[1].weights[row]),
+            )
+            for row, kind in enumerate(estimator.naming.kinds)
+            if kind.item
+        ]
+        weights = None if estimator.first_view.mass is None else (served_weights, left_weights)
         dishes = [track.signature.saved() for track in estimator.served_tracks]
-        return SavedMeal(self.record(), Progress(served=served, left=left, dishes=dishes, weights=weights))
+        return SavedMeal(self.record(), Progress(served=served, left=left, dishes=dishes, weights=weights, named=named))
 
     def _measure_on_table(self) -> tuple[OnTable | None, Measured]:
         ground, balance = self.estimator.view.ground, self.estimator.ledger.balance
@@ -122,3 +137,14 @@ class Meal:
         served = None if self._grams_per_weight is None else self._grams_per_weight * balance.served.weight
         grams, served_grams = with_interval(on_table.grams, ground), with_interval(served, ground)
         return on_table, Measured(area_cm2=on_table.area_cm2, grams=grams, served_grams=served_grams)
+
+
+def _books(progress: Progress, kind_count: int) -> tuple[Array, Array]:
+    """Areas and weights, each with a row for what was served and one for what was left."""
+    areas, weights = np.zeros((2, 2, kind_count))
+    classes = len(progress.served)
+    areas[:, :classes] = [list(by_name.values()) for by_name in (progress.served, progress.left)]
+    weights[:, :classes] = progress.weights or 0
+    for row, kind in enumerate(progress.named, classes):
+        areas[:, row], weights[:, row] = kind.areas, kind.weights
+    return areas, weights

@@ -3,22 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from platewatch.deploy.arrays import Array
 from platewatch.deploy.meal.dishes.dish_track import DishTrack
 from platewatch.deploy.meal.dishes.patch import zoom_of
-from platewatch.deploy.meal.record import FoodLeft, Grams
+from platewatch.deploy.meal.record import Grams
 from platewatch.deploy.perception.observation import Ground
 
 
 @dataclass(frozen=True)
 class OnTable:
-    """Food in the table's own units, by class."""
+    """Food in the table's own units, by kind."""
 
     areas_cm2: Array
-    centres_mm: Array  # classes x 2
+    centres_mm: Array  # kinds x 2
     grams: float
 
     @classmethod
@@ -31,7 +32,7 @@ class OnTable:
             columns, rows = places.clip(0, np.subtract(ground.area_cm2.shape[::-1], 1)).T
             cm2 = ground.area_cm2[rows, columns] * zoom_of(pose)
             for total, factor in zip(sums, (1, ground.x_mm[rows, columns], ground.y_mm[rows, columns]), strict=True):
-                total += np.bincount(dish.labels[food], cm2 * factor, len(total))
+                total += np.bincount(dish.kinds[food], cm2 * factor, len(total))
             grams += float(cm2 @ dish.grams_per_cm2[food])
         return cls(sums[0], (sums[1:] / np.maximum(sums[0], 1e-9)).T, grams)
 
@@ -39,12 +40,12 @@ class OnTable:
     def area_cm2(self) -> float:
         return round(float(self.areas_cm2.sum()), 1)
 
-    def added_to(self, foods: dict[str, FoodLeft], names: Sequence[str]) -> dict[str, FoodLeft]:
-        for name, food in foods.items():
-            x_mm, y_mm = self.centres_mm[names.index(name)].round().tolist()
-            food.area_cm2 = round(float(self.areas_cm2[names.index(name)]), 1)
-            food.centre_mm = (x_mm, y_mm) if food.area_cm2 else None
-        return foods
+    def place_of(self, kinds: list[int]) -> dict[str, Any]:
+        """The fields of `FoodLeft` for these kinds together."""
+        areas_cm2 = self.areas_cm2[kinds]
+        area_cm2 = round(float(areas_cm2.sum()), 1)
+        centre_mm = np.average(self.centres_mm[kinds], 0, areas_cm2).round().tolist() if area_cm2 else None
+        return {"area_cm2": area_cm2, "centre_mm": centre_mm}
 
 
 def with_interval(grams: float | None, ground: Ground) -> Grams | None:

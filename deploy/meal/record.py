@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from platewatch.deploy.fields import IfKnown
+from platewatch.deploy.perception.items import Item
 
 
 class State(str, Enum):
@@ -62,6 +63,26 @@ class FoodLeft(BaseModel):
     centre_mm: IfKnown[tuple[float, float]] = None
 
 
+class ItemLeft(FoodLeft):
+    """The amounts eaten are the menu's, for one portion, times the portions eaten."""
+
+    eaten_grams: IfKnown[float] = None
+    eaten_kcal: IfKnown[float] = None
+    eaten_protein_g: IfKnown[float] = None
+
+
+class Kind(BaseModel):
+    """What food is counted by."""
+
+    group: str
+    item: Item | None = None  # until it has been named
+
+
+class SavedKind(Kind):
+    areas: tuple[float, float]  # served and left
+    weights: tuple[float, float]
+
+
 class Measured(BaseModel):
     """What a calibrated camera adds. Each is left out while it is not known."""
 
@@ -86,6 +107,7 @@ class Progress(BaseModel):
     left: dict[str, float]
     dishes: list[SavedDish]
     weights: tuple[list[float], list[float]] | None = None  # served and left, on the basis `amount`
+    named: list[SavedKind] = []  # the others hold only the food that has no name
 
 
 @dataclass(frozen=True)
@@ -103,6 +125,7 @@ class MealRecord:
     remaining_high: float
     remaining_before_drop: float | None
     foods: dict[str, FoodLeft]
+    items: dict[str, ItemLeft]
     flags: frozenset[str]
     basis: Basis
     served_amount: int | None

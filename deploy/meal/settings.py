@@ -109,6 +109,10 @@ class MealSettings:
     max_density_ratio: float = 2.5  # between the food that came or went and the food that was there
     min_group: float = 0.02  # a smaller group is the model's speckle, and counts only towards the total
 
+    # Names.
+    unnamed_food: float = 0.1  # of what a dish was served; less is the fringe of its named food
+    naming_every_s: float = 5.0  # the recogniser takes about one; this keeps it from running all through a stir
+
     # The bounds, in shares of the food served.
     margin: float = 0.02  # the error of a full or an empty plate
     margin_halfway: float = 0.03  # the further error when half is left

@@ -11,6 +11,7 @@ from platewatch.deploy.meal.record import Assessment, Cover, EndReason, EventTyp
 from platewatch.deploy.meal.serving import Serving
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.close_look import CloseLook, Finding
+from platewatch.deploy.perception.items import NamedFood, NameRequest
 from platewatch.deploy.perception.masks import area
 from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import MIN_LOOSE_FOOD_PX
@@ -59,6 +60,16 @@ class MealTracker:
         if self.current:
             self.current.estimator.note_close_looks(findings)
             self._report_emptiness()
+            self._assessment = None
+
+    def name_request(self, view: Observation) -> NameRequest | None:
+        """Food in this view, the last one, that needs a name. Answer with `note_names`, now or some frames later."""
+        meal = self.current
+        return meal.estimator.name_request() if meal and meal.estimator.view is view else None
+
+    def note_names(self, request: NameRequest, named: NamedFood) -> None:
+        if self.current:
+            self.current.estimator.note_names(request, named)
             self._assessment = None
 
     def note_unchanged(self, time_s: float) -> None:

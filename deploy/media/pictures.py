@@ -54,6 +54,7 @@ def with_legend(picture: Bgr, class_map: ClassMap, classes: Sequence[SegmentClas
     line_px = max(14, picture.shape[0] // 36)
     counts = np.bincount(class_map.ravel(), minlength=256)
     shown = [c for c, count in zip(classes, counts, strict=False) if count and c.role is not Role.BACKGROUND]
+    shown = list({each.name: each for each in shown}.values())
     if counts[-2]:
         shown.append(UNGROUPED_FOOD)
     scale, thickness = line_px / 36, max(1, line_px // 18)

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer
 
 from platewatch.deploy.cameras.sources import SourceKind
 from platewatch.deploy.fields import IfKnown
-from platewatch.deploy.meal.record import Basis, Cover, EndReason, EventType, FoodLeft, Grams, State
+from platewatch.deploy.meal.record import Basis, Cover, EndReason, EventType, FoodLeft, Grams, ItemLeft, State
 from platewatch.deploy.perception.piece import Piece
 
 Date = Annotated[
@@ -57,6 +57,8 @@ class Reading(Message):
     age_ms: int
     """The age of the last clear view of the meal."""
     foods: dict[str, FoodLeft]
+    items: dict[str, ItemLeft] = {}
+    """Like `foods`, by name. It is empty until the food has been named, a second or so into the meal."""
     drink_present: bool
     flags: list[str]
     area_cm2: IfKnown[float] = None
@@ -90,6 +92,8 @@ class MealSummary(Message):
     """With the flag `sudden_drop`: the value before it."""
     basis: Basis = "area"
     foods: dict[str, FoodLeft]
+    items: dict[str, ItemLeft] = {}
+    """Like `foods`, by name. With amounts in the menu, each says how much was eaten."""
     flags: list[str]
     served_amount: IfKnown[int] = None
     """On the basis `amount`: `served`, weighted by grams per cm²."""

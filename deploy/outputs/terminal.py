@@ -63,7 +63,8 @@ def _panel(reading: Reading) -> Table:
     state = Text(_state(reading), style=f"bold {COLOURS.get(reading.state, '')}")
     table.add_row(Text(reading.station, style="bold"), state, Text(f"frame {reading.frame}", style="dim"))
     shares = [] if reading.remaining is None else [("all food", reading.remaining, f" ({_bounds(reading)})")]
-    for name, share, bounds in shares + [(name, food.remaining, "") for name, food in reading.foods.items()]:
+    parts = reading.items or reading.foods
+    for name, share, bounds in shares + [(name, food.remaining, "") for name, food in parts.items()]:
         table.add_row(Text(name), ProgressBar(1, share, 40, complete_style="green"), f"{share:4.0%} left{bounds}")
     if grams := reading.grams:
         table.add_row("weight", f"about {grams.estimate} g ({grams.low} to {grams.high})")

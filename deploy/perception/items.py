@@ -1,10 +1,10 @@
-"""Foods by name."""
+"""Foods by name: what the meal logic asks the recogniser, and its answer."""
 
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
-from platewatch.deploy.arrays import Array, Mask
+from platewatch.deploy.arrays import Array, ClassMap, Mask
 
 UNKNOWN = "unknown"
 
@@ -24,10 +24,12 @@ class Item(BaseModel):
 @dataclass(frozen=True, eq=False)
 class NameRequest:
     food: Mask  # of an observation
-    among: tuple[Item, ...] = ()  # if it can only be one of these, which have been served
+    served: tuple[Item, ...] = ()  # earlier in this meal
+    may_be_new: bool = True  # or else it is food that has been moved, and one of those
 
 
 @dataclass(frozen=True, eq=False)
 class NamedFood:
     items: list[Item]
     numbers: Array  # for each cell of the observation: its item's place in the list, from 1, or 0
+    labels: ClassMap  # the observation's, with the groups that follow from the names

@@ -20,7 +20,8 @@ MAX_FEATURES = 400
 class Roles:
     """Look-up tables from a model's class indices to their roles."""
 
-    def __init__(self, classes: Sequence[SegmentClass]) -> None:
+    def __init__(self, classes: Sequence[SegmentClass], groups_follow_names: bool = False) -> None:
+        self.groups_follow_names = groups_follow_names
         self.names = [segment_class.name for segment_class in classes]
         self.knows_plates = bool(indices_with_role(classes, Role.PLATE))
         self._tables = {role: role_table(classes, role).view(np.uint8) for role in Role}

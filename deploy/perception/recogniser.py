@@ -12,6 +12,7 @@ from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.loaded_model import LoadedModel
 from platewatch.deploy.inference.model_file import EMBEDDING_OUTPUT, read_model
 from platewatch.deploy.inference.vocabulary import WASTE
+from platewatch.deploy.media.names import name_key
 from platewatch.deploy.perception.food_crops import INPUT_PX, PATCHES, FoodCrop, food_crops
 from platewatch.deploy.perception.items import UNKNOWN, Item, NamedFood, NameRequest
 from platewatch.deploy.perception.observation import Observation
@@ -23,7 +24,6 @@ SEGMENTER_LOG_ODDS = 0.5  # for the group that the segmenter sees
 SAME_DISH = 0.5  # the cosine between two names for much the same thing
 MIN_NAME_ODDS = 0.5  # for a name with those like it; below that, only the group is said
 OFF_MENU_ODDS = 0.02  # for an item's group, when all known dishes compete
-MAX_ITEMS = 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,27 +46,36 @@ class Recogniser(LoadedModel):
         items = [Item(name=name, group=group) for name, group in zip(vocabulary.names, vocabulary.groups, strict=True)]
         self.known = Choices(items, vocabulary.embeddings.array())
         self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
-        self._directions = self.known.embeddings / np.linalg.norm(self.known.embeddings, axis=1, keepdims=True)
+        self._directions = _unit(self.known.embeddings)
+        self.rows = {name_key(name): row for row, name in enumerate(vocabulary.names)}
 
     def prepare(self) -> None:
         self.load((INPUT_PX, INPUT_PX))
 
     def name(self, frame: Bgr, view: Observation, request: NameRequest, menu: Choices | None = None) -> NamedFood:
-        """A segmenter with classes of its own keeps them as the groups."""
-        numbers, items = np.zeros(view.labels.shape, np.uint8), dict[Item, int]()
-        keeps_groups = not set(self.groups) - {WASTE} <= set(view.roles.names)
-        served = self._choices_for(request.among, menu) if request.among else None
+        numbers, labels, items = np.zeros_like(view.labels), view.labels.copy(), dict[Item, int]()
+        classes = view.roles.names
+        served = self._choices_for(request.served, menu) if request.served else None
         for crop in food_crops(request.food, view):
             cells = np.flatnonzero(crop.food)
-            labels = view.labels.ravel()[cells]
             patches, weights = self._embedded(frame, view, crop)
-            seen_as = np.equal.outer(view.roles.names, self.groups)[labels]
-            for item, part in self._parts(patches, weights, seen_as, served or menu, may_be_other=not served):
-                group = view.roles.names[np.bincount(labels[part]).argmax()] if item.group == WASTE or keeps_groups else ""
-                named = item.model_copy(update={"group": group}) if group and not served else item
-                if named in items or len(items) < MAX_ITEMS:
-                    numbers.put(cells[part], items.setdefault(named, len(items) + 1))
-        return NamedFood(list(items), numbers)
+            if served and not request.may_be_new:
+                parts = _nearest(served, patches, weights)
+            else:
+                parts = self._parts(patches, weights, np.equal.outer(classes, self.groups)[labels.take(cells)], menu)
+            for item, part in parts:
+                item = self._as_served(item, served) if served and not menu else item
+                numbers.put(cells[part], items.setdefault(item, len(items) + 1))
+                if view.roles.groups_follow_names and item.group in classes:
+                    labels.put(cells[part], classes.index(item.group))
+        return NamedFood(list(items), numbers, labels)
+
+    def _as_served(self, item: Item, served: Choices) -> Item:
+        """A second helping keeps the first one's name, though another for much the same thing may come out."""
+        if item in served.items or (row := self.rows.get(name_key(item.name))) is None:
+            return item
+        cosines = _unit(served.embeddings) @ self._directions[row] * [each.group == item.group for each in served.items]
+        return served.items[int(cosines.argmax())] if cosines.max() > SAME_DISH else item
 
     def embedding_of_food(self, frame: Bgr, view: Observation) -> Array | None:
         """The largest food in a photo, as if it were a name."""
@@ -106,9 +115,7 @@ class Recogniser(LoadedModel):
         weights = softmax(-apart / (2 * WINDOW_PATCHES**2) + np.log(coverage[kept] + 1e-6)).astype(np.float32)
         return (levels[kept] - np.float32(128)) * np.float32(self.vocabulary.step), weights
 
-    def _parts(
-        self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None, may_be_other: bool
-    ) -> list[tuple[Item, Array]]:
+    def _parts(self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None) -> list[tuple[Item, Array]]:
         """Each item in a crop, with the indices of its cells."""
         odds = softmax(patches @ self.known.embeddings.T / TEMPERATURE)
         group_odds = weights @ (odds @ self._in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
@@ -116,10 +123,8 @@ class Recogniser(LoadedModel):
         unnamed, parts = np.arange(len(weights)), []
         if menu:
             unnamed = unnamed[:0]
-            for index, part in _winners(weights @ softmax(patches @ menu.embeddings.T / TEMPERATURE)):
-                item = menu.items[index]
-                fits = item.group not in self.groups or group_odds[part, self.groups.index(item.group)].mean()
-                if may_be_other and fits < OFF_MENU_ODDS:
+            for item, part in _nearest(menu, patches, weights):
+                if group_odds[part, self.groups.index(item.group)].mean() < OFF_MENU_ODDS:
                     unnamed = np.append(unnamed, part)
                 else:
                     parts.append((item, part))
@@ -142,9 +147,23 @@ class Recogniser(LoadedModel):
             left = left * ~alike
         by_cell = np.stack(shared, axis=1)
         return [
-            (self.known.items[leaders[n]] if by_cell[part, n].mean() >= MIN_NAME_ODDS else Item(name=group, group=group), part)
+            (
+                self.known.items[leaders[n]]
+                if by_cell[part, n].mean() >= MIN_NAME_ODDS
+                else Item(name=group, group=group),
+                part,
+            )
             for n, part in _winners(by_cell)
         ]
+
+
+def _unit(rows: Array) -> Array:
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
+
+
+def _nearest(choices: Choices, patches: Array, weights: Array) -> list[tuple[Item, Array]]:
+    odds = weights @ softmax(patches @ choices.embeddings.T / TEMPERATURE)
+    return [(choices.items[column], rows) for column, rows in _winners(odds)]
 
 
 def _winners(odds: Array) -> list[tuple[int, Array]]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from platewatch.deploy.arrays import Bgr, Mask, Size, aspects_match, size_of
+from platewatch.deploy.arrays import Bgr, ClassMap, Mask, Size, aspects_match, size_of
 from platewatch.deploy.choices import BasisChoice
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, indices_with_role
@@ -40,7 +40,7 @@ class Viewer:
     ) -> None:
         self.segmenter, self.placement = segmenter, placement or Placement()
         self.flags: frozenset[str] = frozenset()  # of the last view
-        self._roles = Roles(segmenter.classes)
+        self._roles = Roles(segmenter.classes, segmenter.model.info.groups_follow_names)
         self.weighs = basis is not BasisChoice.AREA and MASS_OUTPUT in segmenter.model.loop_outputs
         if basis is BasisChoice.AMOUNT and not self.weighs:
             raise UserError(f"{segmenter.model.path} cannot weigh food. Run `platewatch calibrate portions` on it.")
@@ -50,6 +50,10 @@ class Viewer:
         self._hidden_at = lru_cache(4)(self._hidden)
 
     def view(self, frame: Bgr, resized: Bgr | None = None) -> Observation:
+        return self.view_with_classes(frame, resized)[0]
+
+    def view_with_classes(self, frame: Bgr, resized: Bgr | None = None) -> tuple[Observation, ClassMap]:
+        """With the class map as the model gave it."""
         image = self.segmenter.resize(frame) if resized is None else resized
         size = size_of(frame)
         maps, placement = self.segmenter.maps(image), self.placement
@@ -68,7 +72,7 @@ class Viewer:
             holds = is_in_place and placement.calibration.fits(size)
             self.flags = frozenset({"camera_moved"} if not holds else () if self._moves else {"camera_unchecked"})
             view = replace(view, ground=self._ground_at(grid_size) if holds else None)
-        return view
+        return view, maps[CLASSES_OUTPUT]
 
     def _ground(self, grid_size: Size) -> Ground:
         assert self.placement.calibration

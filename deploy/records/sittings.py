@@ -10,8 +10,8 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
+from platewatch.deploy.meal_times import MealTime
 from platewatch.deploy.records.intake import LOW_INTAKE_PERCENT, band_of
-from platewatch.deploy.records.meal_times import MealTime
 from platewatch.deploy.records.reading import Course, Records
 from platewatch.deploy.records.status import status_of
 from platewatch.deploy.records.wording import FLAGS, UNSEEN

@@ -28,6 +28,10 @@ PrecisionOption = Annotated[
 CalibrationOption = Annotated[Path | None, typer.Option(help="From `calibrate camera`. Adds cm², mm and grams.")]
 RegionOption = Annotated[str | None, typer.Option(help="Only dishes in left,top,right,bottom, in percent, count.")]
 MaskOption = Annotated[Path | None, typer.Option(help="An image, white where the robot's own fork is.")]
+MenuOption = Annotated[Path | None, typer.Option(help="A spreadsheet of the kitchen's dishes, to name foods by.")]
+RecogniserOption = Annotated[
+    str | None, typer.Option(help="The file of the model that names foods, or off.", show_default="the shipped one")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -1,4 +1,4 @@
-"""One process: its stations, and the model, broker and web server that they share."""
+"""One process: its stations, and the models, broker and web server that they share."""
 
 import importlib.util
 import logging
@@ -18,6 +18,7 @@ from platewatch.deploy.errors import UserError, require_extra
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.outputs.embedded_broker import embedded_broker, is_listening
 from platewatch.deploy.station.broker_settings import broker_address
+from platewatch.deploy.station.namer import open_recogniser
 from platewatch.deploy.station.settings import Settings, secret_from
 from platewatch.deploy.station.startup import Shared, run_station
 
@@ -39,6 +40,8 @@ def run_device(settings: Settings) -> None:
     with ExitStack() as parts:
         segmenter = Segmenter(settings.model, settings.backend, settings.precision, cameras=len(stations))
         parts.callback(segmenter.close)
+        recogniser = parts.enter_context(open_recogniser(settings, len(stations)))
+        naming = parts.enter_context(ThreadPoolExecutor(1, "naming"))
         once = threading.Lock()
 
         def open_services() -> None:
@@ -49,7 +52,8 @@ def run_device(settings: Settings) -> None:
                     parts.enter_context(embedded_broker(address.port))
                     log.info("No broker answers on %s, so one runs inside this process until it stops.", address)
 
-        shared = Shared(segmenter, parts.enter_context(_stop_on_signals()), open_services, len(stations) == 1)
+        stop = parts.enter_context(_stop_on_signals())
+        shared = Shared(segmenter, recogniser, naming, stop, open_services, len(stations) == 1)
         if shared.is_alone:
             run_station(stations[0], shared, boards[0])
         else:

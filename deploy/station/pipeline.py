@@ -13,6 +13,7 @@ from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.perception.last_bite import CELLS_PER_LOOK, LastBiteSearch
 from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.station.namer import NamingQueue
 
 
 class Pipeline:
@@ -25,11 +26,12 @@ class Pipeline:
         stamper: Stamper,
         pace: Pace = Pace.ON_CHANGE,
         previous: SavedMeal | None = None,
+        naming: NamingQueue | None = None,
     ) -> None:
         self.viewer, self.stamper, self.is_on_request = viewer, stamper, pace is Pace.ON_REQUEST
         self.search = LastBiteSearch(viewer.segmenter)
         self.tracker = (RequestTracker if self.is_on_request else MealTracker)(settings, _new_id, previous)
-        self._skipper = FrameSkipper(pace)
+        self._skipper, self._naming = FrameSkipper(pace), naming
         self._last_view: Observation | None = None
 
     def step(self, frame: Frame, is_asked_for: bool = False) -> Outcome:
@@ -53,6 +55,8 @@ class Pipeline:
         tracker = self.tracker
         if isinstance(tracker, RequestTracker):
             tracker.pass_time(frame.time_s, has_picture=frame.image is not None)
+        if self._naming:
+            self._naming.deliver(tracker, frame.time_s)
         if frame.fault:
             self._last_view = None
             tracker.note_camera_fault(frame.fault, frame.time_s)
@@ -62,6 +66,8 @@ class Pipeline:
             max_cells = None if self.is_on_request else CELLS_PER_LOOK
             if looks := tracker.update(view, frame.time_s):
                 tracker.note_close_looks([self.search.search(frame.image, view, look, max_cells) for look in looks])
+            if self._naming:
+                self._naming.ask(tracker, frame, view)
         elif decision is Decision.UNCHANGED:
             tracker.note_unchanged(frame.time_s)
         return tracker.assessment

@@ -8,7 +8,14 @@ from typer import Option
 
 from platewatch.deploy.choices import BasisChoice, Trigger
 from platewatch.deploy.inference.backend import Backend, Precision
-from platewatch.deploy.station.command_line import CalibrationOption, MaskOption, ModelSetting, RegionOption
+from platewatch.deploy.station.command_line import (
+    CalibrationOption,
+    MaskOption,
+    MenuOption,
+    ModelSetting,
+    RecogniserOption,
+    RegionOption,
+)
 
 
 def run(
@@ -20,6 +27,8 @@ def run(
         ),
     ] = None,
     model: ModelSetting = None,
+    menu: MenuOption = None,
+    recogniser: RecogniserOption = None,
     backend: Annotated[Backend | None, Option(case_sensitive=False, show_default="auto")] = None,
     precision: Annotated[Precision | None, Option(case_sensitive=False, show_default="auto")] = None,
     mqtt: Annotated[

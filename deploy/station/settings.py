@@ -18,12 +18,12 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
 from platewatch.deploy.choices import BasisChoice, Trigger
 from platewatch.deploy.errors import UserError, describe_invalid
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.records.meal_times import parse_meal_times
+from platewatch.deploy.meal_times import parse_meal_times
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -91,7 +91,7 @@ Region = Annotated[tuple[float, float, float, float], NoDecode, BeforeValidator(
 PER_STATION = set(
     "source fps realtime every_frame jsonl record record_s trigger pieces basis calibration region mask min_bite "
     "plate_gone_s max_meal_s meal_times mqtt_username mqtt_password mqtt_password_file mqtt_cert mqtt_key "
-    "explain".split()
+    "explain menu".split()
 )
 
 
@@ -102,6 +102,8 @@ class Settings(BaseSettings):
     fps: float = Field(10, gt=0, le=1000)
     realtime: bool | None = None
     model: UserPath = STARTER_MODEL
+    recogniser: PathOrOff = RECOGNISER
+    menu: PathOrOff = None
     backend: Annotated[Backend, AnyCase] = Backend.AUTO
     precision: Annotated[Precision, AnyCase] = Precision.AUTO
     every_frame: bool = False

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,10 +32,12 @@ from platewatch.deploy.outputs.mqtt import MqttLink
 from platewatch.deploy.outputs.recorder import Recorder
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.outputs.terminal import TerminalView
+from platewatch.deploy.perception.recogniser import Recogniser
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.records.journal import Journal
 from platewatch.deploy.station.broker_settings import broker_address
 from platewatch.deploy.station.loop import Listener, Station
+from platewatch.deploy.station.namer import NamingQueue, namer_for
 from platewatch.deploy.station.picking import Picker
 from platewatch.deploy.station.pipeline import Pipeline
 from platewatch.deploy.station.placement import read_placement
@@ -51,6 +54,8 @@ class Shared:
     """What the stations of one device have in common."""
 
     segmenter: Segmenter
+    recogniser: Recogniser | None
+    naming: Executor
     stop: threading.Event
     open_services: Callable[[], None]  # the embedded broker and the dashboard
     is_alone: bool
@@ -62,6 +67,7 @@ def run_station(settings: Settings, shared: Shared, board: Board) -> None:
     is_on_request = settings.trigger is Trigger.REQUEST
     pace = Pace.ON_REQUEST if is_on_request else Pace.EVERY_FRAME if settings.every_frame else Pace.ON_CHANGE
     viewer = Viewer(segmenter, read_placement(settings), settings.basis)
+    namer = namer_for(settings, shared.recogniser, segmenter)
     with ExitStack() as parts:
         prepare = preparer(segmenter.resize, pace)
         source = parts.enter_context(open_source(settings.source, settings.fps, settings.realtime, prepare))
@@ -74,13 +80,16 @@ def run_station(settings: Settings, shared: Shared, board: Board) -> None:
         folder = parts.enter_context(_state_folder(settings, source, name))
         json_lines = parts.enter_context(closing(JsonLines(settings.jsonl, is_live))) if settings.jsonl else None
         journal = parts.enter_context(closing(Journal(folder, stamper, keeps_outbox=address is not None)))
-        pipeline = Pipeline(viewer, settings.rules, stamper, pace, journal.previous_meal())
+        naming = NamingQueue(namer, shared.naming, is_live) if namer else None
+        pipeline = Pipeline(viewer, settings.rules, stamper, pace, journal.previous_meal(), naming)
         picker = Picker(viewer, settings.rules)
         # Building an engine takes minutes, so it is done before anything says that the station is online.
         segmenter.class_map(segmenter.resize(source.first_image))
         if is_on_request or settings.pieces or segmenter.backend is Backend.TENSORRT:
             pipeline.search.load()
             picker.finder.load()
+        if namer and namer.recogniser.backend is Backend.TENSORRT:
+            namer.recogniser.prepare()
         terminal = TerminalView(shared.is_alone and settings.jsonl != "-", names_station=not shared.is_alone)
         listeners: list[Listener] = [parts.enter_context(closing(terminal)).show, board.show, Watchdog().beat]
         if settings.record:

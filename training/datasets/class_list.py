@@ -1,6 +1,5 @@
 """Class lists, and the partial labels that a mask may hold beside class indices."""
 
-import colorsys
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, Valida
 
 from platewatch.deploy.arrays import Array
 from platewatch.deploy.errors import UserError, describe_invalid
-from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, role_table
+from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, distinct_colour, role_table
 from platewatch.deploy.media.names import tidy
 
 NOT_FOOD, SOME_FOOD, UNLABELLED = 253, 254, 255
@@ -55,8 +54,7 @@ def usual_role(name: str) -> Role:
 def describe_class(index: int, name: str, role: Role | None = None) -> SegmentClass:
     if not name:
         raise UserError("A class has an empty name. Name it in the labelling tool.")
-    red, green, blue = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.8, 240)  # golden steps keep hues apart
-    colour = STARTER_COLOURS.get(name, (int(red), int(green), int(blue)))
+    colour = STARTER_COLOURS.get(name, distinct_colour(index))
     return SegmentClass(name=name, role=role or usual_role(name), colour_rgb=colour)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from platewatch.deploy.arrays import Array, Mask, Size, size_of
+from platewatch.deploy.arrays import Array, ClassMap, Mask, Size, size_of
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.meal.dishes.colours import edges_of, largest_colour, tint_of
 from platewatch.deploy.meal.dishes.patch import Patch, Pose
@@ -18,6 +18,7 @@ from platewatch.deploy.perception.outlines import Outline
 
 MARGIN_CELLS = 6  # the table around a dish shows the light, and what reaches in from outside
 LOOSE_MARGIN_CELLS = 3  # loose food has no rim, so the surface around it stands in for a dish
+MAX_NAMED_KINDS, FRINGE_CELLS = 48, 2
 RIM_WIDTH = 0.25  # of a dish's radius
 RIM_EDGES_PER_RADIUS = 9  # a little more than once round
 
@@ -33,7 +34,7 @@ class DishMap:
         self.region, self.region_cells = region, area(region)
         self.bite_cells = outline.share_in_cells(settings.min_bite)
         self.food = without_specks(patch.food & patch.from_view(dilate(outline.mask, 1)), self.bite_cells)
-        self.labels, self.grams_per_cm2 = patch.labels.copy(), patch.grams_per_cm2.copy()
+        self.kinds, self.grams_per_cm2 = patch.labels.astype(np.uint16), patch.grams_per_cm2.copy()
         self.picture = patch.picture.copy()  # always in the light of the first patch
         self.never_seen = (dilate(patch.having(Role.OCCLUDER), 1) | patch.outside) & ~self.food
         if outline.is_plate:
@@ -129,10 +130,17 @@ class DishMap:
         in_view = self.well & ~self.first.blocked
         return float((self.first.grams_per_cm2 * self.first.food)[in_view].sum()) / max(area(in_view), 1)
 
+    def classify(self, cells: Mask, labels: ClassMap) -> None:
+        """Food that has turned up takes the segmenter's classes, but at the fringe of a named food it is that food."""
+        if cells.any():
+            self.kinds[cells] = labels[cells]
+            named = self.kinds * (self.food & (self.kinds >= self._class_count))
+            beside = cv2.dilate(named, np.ones((2 * FRINGE_CELLS + 1,) * 2, np.uint8))
+            np.copyto(self.kinds, beside, where=cells & (beside > 0))
+
     def food_in(self, cells: Mask) -> Food:
-        labels = self.labels[cells]
-        areas = np.bincount(labels, minlength=self._class_count)
-        weights = np.bincount(labels, self.grams_per_cm2[cells], self._class_count)
+        kinds, count = self.kinds[cells], self._class_count + MAX_NAMED_KINDS
+        areas, weights = np.bincount(kinds, minlength=count), np.bincount(kinds, self.grams_per_cm2[cells], count)
         return Food(areas * self.scale, weights * self.scale)
 
 

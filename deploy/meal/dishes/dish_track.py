@@ -120,6 +120,10 @@ class DishTrack:
         self.map.foreign |= cells
         self._count()
 
+    def rename(self, cells: Mask, kinds: Array) -> None:
+        self.map.kinds[cells] = kinds[cells]
+        self._count()
+
     def accept_foreign_food(self) -> None:
         if self.map.foreign.any():
             self.palette += Palette.of(self.patch.view, self.patch.to_view(self.map.foreign))

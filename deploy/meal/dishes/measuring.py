@@ -134,7 +134,8 @@ class Measurer:
         is_as_near = abs(math.log(zoom_of(patch.pose))) < self._settings.same_distance
         if is_afresh and is_as_near and not self._settings.is_bite_by_bite:
             weighed, named = self._seen, come | self._seen & erode(self._change.cells, 1)
-        dish.grams_per_cm2[weighed], dish.labels[named] = patch.grams_per_cm2[weighed], patch.labels[named]
+        dish.grams_per_cm2[weighed] = patch.grams_per_cm2[weighed]
+        dish.classify(named, patch.labels)
 
     def _unwatched_s(self, cells: Mask) -> float:
         return max(0.0, float(self._dish.exposed_s[cells].mean()) - self._settings.reach_s) if cells.any() else 0.0

@@ -50,7 +50,7 @@ class Patch:
 
     @cached_property
     def labels(self) -> ClassMap:
-        return self._warped(self.view.labels, cv2.INTER_NEAREST)
+        return self.values_from_view(self.view.labels)
 
     @cached_property
     def grams_per_cm2(self) -> Array:
@@ -78,7 +78,10 @@ class Patch:
         return dilate(self.having(Role.OCCLUDER) | self.having(Role.UTENSIL) | self.outside, 1)
 
     def from_view(self, mask: Mask) -> Mask:
-        return self._warped(mask.view(np.uint8), cv2.INTER_NEAREST).view(bool) & ~self.outside
+        return self.values_from_view(mask.view(np.uint8)).view(bool) & ~self.outside
+
+    def values_from_view(self, plane: Array) -> Array:
+        return self._warped(plane, cv2.INTER_NEAREST)
 
     def to_view(self, mask: Mask) -> Mask:
         size = size_of(self.view.labels)

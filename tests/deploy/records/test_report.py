@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal_times import parse_meal_times
 from platewatch.deploy.outputs.messages import Reading
 from platewatch.deploy.records.journal_file import open_journal_file
-from platewatch.deploy.records.meal_times import parse_meal_times
 from platewatch.deploy.records.sittings import latest_rows
 from platewatch.deploy.records.uptime import Uptime
 from tests.support.journals import course, write_journal

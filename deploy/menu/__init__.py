@@ -1,0 +1,1 @@
+"""The kitchen's menu: from a spreadsheet to the choices that the recogniser has."""
