@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.meal.naming import FoodPlaces
 from platewatch.deploy.outputs.commands import Inbox
 from platewatch.deploy.outputs.messages import Reading
 from platewatch.deploy.outputs.mqtt import MqttLink
@@ -27,6 +28,7 @@ class Board:
     state_folder: Path | None = None
     image: Bgr | None = None
     view: Observation | None = None
+    food_places: FoodPlaces | None = None
     frames: Counter[str] = field(default_factory=Counter)  # by state
     curve: list[tuple[float, float]] = field(default_factory=list)  # of the last meal: seconds since 1970, remaining
     _reading: Reading | None = None
@@ -42,6 +44,7 @@ class Board:
 
     def show(self, outcome: Outcome) -> None:
         frame, reading, self.view = outcome.frame, outcome.reading, outcome.view
+        self.food_places = outcome.food_places
         self._reading, self._shown_s = reading, time.monotonic()
         if frame.image is not None or frame.fault:
             self.image = frame.image

@@ -1,6 +1,7 @@
 """What the page shows of one station: its picture, and everything else as JSON."""
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from platewatch.deploy.arrays import Bgr, size_of
+from platewatch.deploy.arrays import Bgr, Mask, size_of
 from platewatch.deploy.dashboard.aiming import aiming_advice
 from platewatch.deploy.dashboard.board import Board
-from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.meal.record import DOUBTS, State
 from platewatch.deploy.outputs.messages import Reading
-from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.records.reading import latest_courses
 from platewatch.deploy.records.sittings import Row, latest_rows
 from platewatch.deploy.records.wording import COVERS, FLAGS, STATES, UNSEEN
@@ -28,9 +27,8 @@ TO_CHECK = DOUBTS | {"clock_unset", "journal_fault", "camera_moved"}
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#56b4e9", "#e69f00")
 
 
-def _colours(board: Board) -> dict[str, str]:
-    foods = [c.name for c in board.viewer.segmenter.classes if c.role is Role.FOOD] if board.viewer else []
-    return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(foods)}
+def _colours(reading: Reading) -> dict[str, str]:
+    return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(reading.items or reading.foods)}
 
 
 @lru_cache(CACHED_LISTS)
@@ -69,7 +67,7 @@ def describe(board: Board) -> dict[str, Any]:
         "reading": reading.model_dump(mode="json"),
         "words": STATES[reading.state.value] + why,
         "notes": _notes(board, reading),
-        "colours": _colours(board),
+        "colours": _colours(reading),
         "curve": [*board.curve, *now],
         "has_picture": board.image is not None,
     }
@@ -77,25 +75,27 @@ def describe(board: Board) -> dict[str, Any]:
 
 def picture(board: Board) -> bytes | None:
     """Each food tinted and outlined, and the region of interest as a frame."""
-    image, view, viewer = board.image, board.view, board.viewer
-    if image is None or viewer is None or board.reading is None:
+    image, view, viewer, reading, places = board.image, board.view, board.viewer, board.reading, board.food_places
+    if image is None or viewer is None or reading is None:
         return None
     scale = PICTURE_PX / max(image.shape[:2])
     shown = cv2.resize(image, None, fx=scale, fy=scale)
     size = np.array(size_of(shown))
     if view and not viewer.placement.is_on_wrist:  # whose last look may be minutes old
-        shown = _with_foods(shown, view, _colours(board))
+        colours, masks = _colours(reading), places.by_name() if places else {}
+        foods = [(masks[name], colour) for name, colour in colours.items() if name in masks]
+        shown = _with_foods(shown, foods if places else [(view.food, COLOURS[0])])
     if (region := viewer.placement.region) != (0, 0, 1, 1):
         corners = (np.reshape(region, (2, 2)) * size).astype(int).tolist()
         cv2.rectangle(shown, corners[0], corners[1], (255, 255, 255), 2)
     return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
-def _with_foods(image: Bgr, view: Observation, colours: dict[str, str]) -> Bgr:
+def _with_foods(image: Bgr, foods: Sequence[tuple[Mask, str]]) -> Bgr:
     tinted, outlines = image.copy(), []
     half_size = [side_px // 2 for side_px in size_of(image)]
-    for name, colour in colours.items():
-        if (mask := view.labels == view.roles.names.index(name)).any():
+    for mask, colour in foods:
+        if mask.any():
             smooth = cv2.resize(mask * np.uint8(255), half_size) > 127
             contours, _ = cv2.findContours(smooth.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             outlines.append(([2 * contour for contour in contours], tuple(bytes.fromhex(colour[1:])[::-1])))

@@ -25,6 +25,23 @@ class Asked:
     patch: Patch
 
 
+@dataclass(frozen=True)
+class FoodPlaces:
+    """Where each food lay in the last view, for pictures. It is cheap to make, and is worked out only when shown."""
+
+    kinds: Sequence[Kind]
+    dishes: Sequence[tuple[Patch, Mask, Array]]  # each with its map's food and kinds
+
+    def by_name(self) -> dict[str, Mask]:
+        masks: dict[str, Mask] = {}
+        for patch, food, kinds in self.dishes:
+            for number in np.unique(kinds[food]).tolist():
+                kind = self.kinds[number]
+                name, mask = kind.item.name if kind.item else kind.group, patch.to_view(food & (kinds == number))
+                masks[name] = masks.get(name, False) | mask & patch.view.food
+        return masks
+
+
 class Naming:
     def __init__(self, classes: Sequence[str], settings: MealSettings) -> None:
         self.kinds = [Kind(group=name) for name in classes]
@@ -38,14 +55,7 @@ class Naming:
         settings, unnamed = self._settings, np.s_[: len(self._classes)]
         if settings.is_continuous and time_s - self._asked_s < settings.naming_every_s:
             return None
-        asked = [
-            Asked(track, track.map, track.patch)
-            for track in tracks
-            if track.presence is Presence.IN_VIEW and not track.cover
-            if not (settings.is_continuous and track.last.is_changed)
-            if track.food.areas[unnamed].sum()
-            > max(settings.unnamed_food * track.most_area, settings.min_group * served.area)
-        ]
+        asked = [Asked(track, track.map, track.patch) for track in tracks if self._needs_names(track, served)]
         food = [each.patch.to_view(self._unnamed(each.dish)) & each.patch.view.food for each in asked]
         if not any(map(area, food)):
             return None
@@ -69,6 +79,17 @@ class Naming:
                 asked.track.rename(cells, kinds)
         self._request, self._asked = None, []
         return Renaming.of(held, moves)
+
+    def places(self, tracks: Sequence[DishTrack]) -> FoodPlaces:
+        in_view = [track for track in tracks if track.presence is Presence.IN_VIEW]
+        return FoodPlaces(tuple(self.kinds), [(t.patch, t.map.food, t.map.kinds.copy()) for t in in_view])
+
+    def _needs_names(self, track: DishTrack, served: Food) -> bool:
+        settings = self._settings
+        is_clear = track.presence is Presence.IN_VIEW and not track.cover
+        is_at_rest = not (settings.is_continuous and track.last.is_changed)
+        least = max(settings.unnamed_food * track.most_area, settings.min_group * served.area)
+        return is_clear and is_at_rest and bool(track.food.areas[: len(self._classes)].sum() > least)
 
     def _unnamed(self, dish: DishMap) -> Mask:
         return np.asarray(dish.food & ~dish.foreign & (dish.kinds < len(self._classes)))

@@ -42,17 +42,25 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Seque
     lines = io.StringIO(read_text(path)).readlines()
     required = [column for column in columns if column not in optional]
     try:
-        for start, line in enumerate(lines[:MAX_TITLE_LINES]):
-            for separator in ",;\t|":
-                header = _split([line], separator)[0][1]
-                places = _places(header, columns)
-                if all(column in places for column in required):
-                    return _rows(
-                        path, header, _only_places(path, header, places), start, _split(lines[start + 1 :], separator)
-                    )
+        headers = [
+            (start, separator, _split([line], separator)[0][1])
+            for start, line in enumerate(lines[:MAX_TITLE_LINES])
+            for separator in ",;\t|"
+        ]
+        fits = [(*each, places) for each in headers if set(required) <= (places := _places(each[2], columns)).keys()]
+        if fits:
+            # A title, or a header split at the wrong mark, can pass for the one column that is required.
+            start, separator, header, places = max(fits, key=lambda fit: _fitness(fit[2], fit[3]))
+            rows = _split(lines[start + 1 :], separator)
+            return _rows(path, header, _only_places(path, header, places), start, rows)
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file ({error}). Export it again.") from None
     raise UserError(f"{path} needs a header row with the columns {' and '.join(f'`{name}`' for name in required)}.")
+
+
+def _fitness(header: Sequence[str], places: Mapping[str, Sequence[int]]) -> tuple[int, int]:
+    """The most columns, under the shortest headings."""
+    return len(places), -sum(len(words_of(header[indices[0]])) for indices in places.values())
 
 
 def _split(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:

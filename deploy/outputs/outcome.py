@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from platewatch.deploy.cameras.frame import Frame
+from platewatch.deploy.meal.naming import FoodPlaces
 from platewatch.deploy.meal.record import Assessment, MealEvent
 from platewatch.deploy.outputs.messages import Reading
 from platewatch.deploy.perception.observation import Observation
@@ -16,3 +17,4 @@ class Outcome:
     assessment: Assessment
     events: tuple[MealEvent, ...]  # since the last outcome
     reading: Reading
+    food_places: FoodPlaces | None = None  # during a meal

@@ -76,7 +76,9 @@ class Pipeline:
         events = tuple(self.tracker.events)
         self.tracker.events.clear()
         reading = self.stamper.reading(assessment, frame, self.viewer.flags)
-        return Outcome(frame, view is not None, self._last_view, assessment, events, reading)
+        meal = self.tracker.current
+        places = meal.estimator.naming.places(meal.estimator.tracks) if meal else None
+        return Outcome(frame, view is not None, self._last_view, assessment, events, reading, places)
 
 
 def _new_id() -> str:

@@ -45,9 +45,9 @@ class ExactSearch(LastBiteSearch):
         return super().bite_in(np.dstack([food] * 3), cell, view)
 
 
-def new_pipeline(viewer, settings=None, pace=Pace.ON_CHANGE, previous=None):
+def new_pipeline(viewer, settings=None, pace=Pace.ON_CHANGE, previous=None, naming=None):
     stamper = Stamper("t", "replay", Clock(is_live=False))
-    pipeline = Pipeline(viewer, settings or MealSettings(), stamper, pace, previous)
+    pipeline = Pipeline(viewer, settings or MealSettings(), stamper, pace, previous, naming)
     if isinstance(viewer, ExactViewer):
         pipeline.search = ExactSearch(viewer)
     return pipeline
@@ -56,8 +56,8 @@ def new_pipeline(viewer, settings=None, pace=Pace.ON_CHANGE, previous=None):
 class Player:
     """Shows scenes or plain images, and keeps all that was said. With no viewer, the scenes' own labels are seen."""
 
-    def __init__(self, viewer=None, fps=5, previous=None, start_s=0.0, settings=None, pace=Pace.ON_CHANGE):
-        self.pipeline = new_pipeline(viewer or ExactViewer(), settings, pace, previous)
+    def __init__(self, viewer=None, fps=5, previous=None, start_s=0.0, settings=None, pace=Pace.ON_CHANGE, naming=None):
+        self.pipeline = new_pipeline(viewer or ExactViewer(), settings, pace, previous, naming)
         self.tracker, self.fps, self.time_s = self.pipeline.tracker, fps, start_s
         self.assessments, self._events, self.outcome = [], [], None
 

@@ -67,7 +67,8 @@ class Card {
       this.part(".total b").textContent = percent(reading.remaining);
       this.part(".total span").textContent = `left${bounds}${grams}`;
     }
-    const rows = Object.entries(reading?.foods ?? {}).map(([food, { remaining }]) => {
+    const isNamed = Object.keys(reading?.items ?? {}).length > 0;
+    const rows = Object.entries((isNamed ? reading.items : reading?.foods) ?? {}).map(([food, { remaining }]) => {
       const bar = Object.assign(element("div"), { className: "bar" });
       Object.assign(bar.style, { width: `${100 * remaining}%`, background: colours[food] });
       return row(food, bar, percent(remaining));
