@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -78,7 +78,7 @@ def _at_any_size(network: Network, info: ModelInfo) -> onnx.ModelProto:
 
 
 def traced(
-    network: nn.Module, example: Tensor, outputs: Sequence[str], free_sides: dict[int, object] | None = None
+    network: nn.Module, example: Tensor, outputs: Sequence[str], free_sides: Mapping[int, object] | None = None
 ) -> onnx.ModelProto:
     for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
@@ -90,7 +90,7 @@ def traced(
             input_names=[INPUT_NAME],
             output_names=outputs,
             opset_version=OPSET,
-            dynamic_shapes=free_sides and (free_sides,),
+            dynamic_shapes=(free_sides,) if free_sides else None,
             verbose=False,
         )
     assert program is not None

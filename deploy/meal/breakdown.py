@@ -29,7 +29,7 @@ class Breakdown:
 
     def items(self) -> dict[str, ItemLeft]:
         items = {}
-        for name, rows in self._rows_by(kind.item and kind.item.name for kind in self.kinds):
+        for name, rows in self._rows_by(kind.item.name if kind.item else None for kind in self.kinds):
             item = self.kinds[rows[-1]].item
             assert item
             left = self._left(rows)

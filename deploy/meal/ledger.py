@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from platewatch.deploy.meal.food import Food, Renaming
 from platewatch.deploy.meal.settings import MealSettings
@@ -31,7 +32,8 @@ class Balance:
         return replace(self, served=self.served + found, left=self.left + found, lowest=self.lowest + found)
 
     def renamed(self, renaming: Renaming) -> "Balance":
-        return replace(self, **{name: renaming(food) for name, food in vars(self).items() if isinstance(food, Food)})
+        books: dict[str, Any] = {name: renaming(food) for name, food in vars(self).items() if isinstance(food, Food)}
+        return replace(self, **books)
 
 
 class Ledger:

@@ -169,6 +169,6 @@ def _nearest(choices: Choices, patches: Array, weights: Array) -> list[tuple[Ite
 def _winners(odds: Array) -> list[tuple[int, Array]]:
     """The columns that win a fair share of the rows, each with its rows. The rest go to the best of those."""
     wins = np.bincount(odds.argmax(axis=1))
-    columns = np.flatnonzero(wins >= min(MIN_PART * len(odds), wins.max()))
+    columns = np.flatnonzero(wins >= min(MIN_PART * len(odds), float(wins.max())))
     best = odds[:, columns].argmax(axis=1)
     return [(column, np.flatnonzero(best == n)) for n, column in enumerate(columns.tolist())]

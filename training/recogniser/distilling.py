@@ -53,7 +53,7 @@ def distil(features: Array, targets: Array, names: Array, steps: int) -> Head:
             found = head(torch.dropout(inputs[rows].float(), INPUT_DROPOUT, train=True))
             loss = _loss(found, wanted[rows], vocabulary)
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         schedule.step()
     return head.cpu().eval()

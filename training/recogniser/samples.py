@@ -58,7 +58,7 @@ def _crops(path: Path, viewer: Viewer, rng: np.random.Generator) -> Iterator[Cro
     for crop in food_crops(view.food, view)[:CROPS_PER_PHOTO]:
         if area(crop.food) >= MIN_FOOD_SHARE * crop.food.size:
             odds = crop.coverage(view).ravel() ** 2
-            places = rng.choice(odds.size, PLACES, p=odds / odds.sum(), replace=np.count_nonzero(odds) < PLACES)
+            places = rng.choice(odds.size, PLACES, p=odds / odds.sum(), replace=area(odds > 0) < PLACES)
             windows = _windows(places) * crop.coverage(view, siglip.PATCHES).ravel()
             yield Crop(crop.close_up.of_frame(photo, INPUT_PX), places, windows.astype(np.float32))
 

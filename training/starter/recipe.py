@@ -89,7 +89,9 @@ def build_starter(data: Path, out: Path, stages: Sequence[Stage] = STAGES) -> Pa
             for pool in _pools(data, out / "labels-2")
         ]
         train(replace(contour_run(blended, pools, CONTOUR_STEPS), cut_out_of=4000), with_contours.parent, launch())
-    write_calibrated(calibrate(with_portions(read_model(with_contours), data), photos)[0], path, "starter")
+    model = with_portions(read_model(with_contours), data)
+    model = replace(model, info=model.info.model_copy(update={"groups_follow_names": True}))
+    write_calibrated(calibrate(model, photos)[0], path, "starter")
     return path
 
 
