@@ -185,9 +185,15 @@ def starter(
     data: Annotated[Path, Option(envvar="PLATEWATCH_DATA", help="The data folder.")] = Path("../shared/data"),
     out: Annotated[Path, Option(help="The folder for every stage. Run again to resume.")] = Path("runs/starter"),
     teacher: Annotated[bool, Option(help="Only write the teacher as a model file, teacher.onnx.")] = False,
+    recogniser: Annotated[bool, Option(help="Only rebuild the recogniser, with the shipped segmenter.")] = False,
 ) -> None:
-    """Rebuild the starter model from the data folder."""
-    require_extra("train", *TRAINING_LIBRARIES)
+    """Rebuild the starter model and the recogniser from the data folder."""
+    require_extra("train", *TRAINING_LIBRARIES, "transformers")
+    from platewatch.training.recogniser.recipe import build_recogniser, training_photos
     from platewatch.training.starter.recipe import build_starter, build_teacher
 
-    print(build_teacher(data, out) if teacher else build_starter(data, out))
+    if teacher:
+        print(build_teacher(data, out))
+        return
+    segmenter = STARTER_MODEL if recogniser else build_starter(data, out)
+    print(segmenter, build_recogniser(training_photos(data), segmenter, out), sep="\n")

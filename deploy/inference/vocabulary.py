@@ -33,6 +33,7 @@ class Vocabulary(BaseModel):
     names: list[str]
     groups: list[str]
     embeddings: Matrix
+    log_odds: list[float]  # added to each name's logit when no menu has it
     step: PositiveFloat  # of a patch's embedding, for each level of the output above 128
     # How to embed further names: with this encoder and these prompts, less `centre`, times `projection`.
     text_encoder: str

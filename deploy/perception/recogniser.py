@@ -46,6 +46,7 @@ class Recogniser(LoadedModel):
         items = [Item(name=name, group=group) for name, group in zip(vocabulary.names, vocabulary.groups, strict=True)]
         self.known = Choices(items, vocabulary.embeddings.array())
         self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
+        self._log_odds = np.array(vocabulary.log_odds, np.float32)
         self._directions = _unit(self.known.embeddings)
         self.rows = {name_key(name): row for row, name in enumerate(vocabulary.names)}
 
@@ -117,7 +118,7 @@ class Recogniser(LoadedModel):
 
     def _parts(self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None) -> list[tuple[Item, Array]]:
         """Each item in a crop, with the indices of its cells."""
-        odds = softmax(patches @ self.known.embeddings.T / TEMPERATURE)
+        odds = softmax((patches @ self.known.embeddings.T + self._log_odds) / TEMPERATURE)
         group_odds = weights @ (odds @ self._in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
         group_odds /= group_odds.sum(axis=1, keepdims=True)
         unnamed, parts = np.arange(len(weights)), []

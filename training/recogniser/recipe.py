@@ -26,6 +26,8 @@ from platewatch.training.starter.sources import SOURCES
 
 DISHES = Path(__file__).with_name("dishes.csv")  # model-labelled
 STEPS = 3000
+VAGUE_LOG_ODDS = -3.0  # the name of a texture or a sauce fits a part of almost any dish
+CENTRING = 0.5  # of what all food has in common, which favours a few names whatever the picture
 # One photo in so many of each set. Those that are thinned show the same few foods again and again.
 EVERY = {
     "meals": 1,
@@ -51,16 +53,18 @@ def build_recogniser(
     """`segmenter` finds the food in the photos."""
     path = out / "recogniser.onnx"
     OutputFolder(out, "starter").require_room([path])
-    rows = read_table(dishes, {"dish": (), "group": ()})
+    rows = read_table(dishes, {"dish": (), "group": (), "vague": ()})
     sampled = collect_samples(photos, Viewer(Segmenter(segmenter)), out / "samples")
     features, embeddings = (each.reshape(-1, each.shape[-1]) for each in sampled)
     words = siglip.embed_names([row["dish"] for row in rows])
     space = NameSpace.of(words)
     targets, names = space.of_patches(embeddings), space.of_names(words)
+    targets -= CENTRING * targets.mean(axis=0)
     vocabulary = Vocabulary(
         names=[row["dish"] for row in rows],
         groups=[row["group"] for row in rows],
         embeddings=Matrix.of(names),
+        log_odds=[VAGUE_LOG_ODDS if row["vague"] else 0.0 for row in rows],
         step=float(np.abs(targets).max()) / 127,
         text_encoder=siglip.ENCODER,
         prompts=siglip.PROMPTS,

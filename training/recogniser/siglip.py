@@ -15,7 +15,7 @@ from platewatch.deploy.progress import with_progress
 from platewatch.training.precision import best_device, has_fast_bfloat16
 
 ENCODER = "google/siglip2-base-patch16-224"
-PROMPTS = ["a photo of {}."]
+PROMPTS = ["{}", "{} served on a canteen tray, seen from above."]
 TEXT_TOKENS, TEXT_BATCH = 64, 32  # it was trained on texts that were padded to this length
 PATCHES = 14  # across
 

@@ -4,6 +4,7 @@ from datetime import datetime
 import cv2
 import numpy as np
 import pytest
+from huggingface_hub import snapshot_download
 from PIL import Image
 
 from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
@@ -124,8 +125,17 @@ def test_readings_and_the_record_carry_the_items(data, tmp_path):
     assert stored(tmp_path / "a")[-1]["items"]["pork loin steak"]["eaten_kcal"] == pytest.approx(0, abs=5)
 
 
+@pytest.fixture
+def model_hub(recogniser):
+    try:
+        snapshot_download(recogniser.vocabulary.text_encoder)
+    except OSError as error:
+        pytest.skip(f"the text encoder cannot be fetched: {error}")
+
+
 @pytest.mark.slow
-def test_words_in_another_language_are_learned_and_carried(data, recogniser, tmp_path, monkeypatch, without_encoder):
+@pytest.mark.usefixtures("model_hub", "without_encoder")
+def test_words_in_another_language_are_learned_and_carried(data, recogniser, tmp_path, monkeypatch):
     menu = tmp_path / "menu.csv"
     menu.write_text("item\npasta al pesto\ncotoletta di maiale\nfagioli\npanino\ninsalata")
     platewatch("segment", data / "eval/padova/images/tray1-before.webp", "--menu", menu, "--out", tmp_path)
