@@ -34,6 +34,7 @@ class Vocabulary(BaseModel):
     groups: list[str]
     embeddings: Matrix
     log_odds: list[float]  # added to each name's logit when no menu has it
+    usual_patches: Matrix  # of all kinds of food, to tell how readily a name fits anything
     step: PositiveFloat  # of a patch's embedding, for each level of the output above 128
     # How to embed further names: with this encoder and these prompts, less `centre`, times `projection`.
     text_encoder: str

@@ -17,7 +17,7 @@ from platewatch.deploy.perception.food_crops import INPUT_PX, PATCHES, FoodCrop,
 from platewatch.deploy.perception.items import UNKNOWN, Item, NamedFood, NameRequest
 from platewatch.deploy.perception.observation import Observation
 
-TEMPERATURE = 1.0
+HUB_PENALTY = 0.5  # querybank normalisation (Bogolin et al., 2022); at 1, rare dishes win too often
 WINDOW_PATCHES = 0.8  # the sigma by which cells take their patches' odds
 MIN_PART = 0.1  # of a crop's food; a smaller part is the edge between two foods, or a garnish
 SEGMENTER_LOG_ODDS = 0.5  # for the group that the segmenter sees
@@ -46,7 +46,8 @@ class Recogniser(LoadedModel):
         items = [Item(name=name, group=group) for name, group in zip(vocabulary.names, vocabulary.groups, strict=True)]
         self.known = Choices(items, vocabulary.embeddings.array())
         self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
-        self._log_odds = np.array(vocabulary.log_odds, np.float32)
+        self._usual_patches = vocabulary.usual_patches.array()
+        self._log_odds = np.array(vocabulary.log_odds, np.float32) - self._hubness(self.known)
         self._directions = _unit(self.known.embeddings)
         self.rows = {name_key(name): row for row, name in enumerate(vocabulary.names)}
 
@@ -61,7 +62,7 @@ class Recogniser(LoadedModel):
             cells = np.flatnonzero(crop.food)
             patches, weights = self._embedded(frame, view, crop)
             if served and not request.may_be_new:
-                parts = _nearest(served, patches, weights)
+                parts = self._nearest(served, patches, weights)
             else:
                 parts = self._parts(patches, weights, np.equal.outer(classes, self.groups)[labels.take(cells)], menu)
             for item, part in parts:
@@ -84,7 +85,7 @@ class Recogniser(LoadedModel):
             return None
         patches, weights = self._embedded(frame, view, crops[0])
         logits = weights.mean(axis=0) @ patches @ self.known.embeddings.T
-        mixed = softmax(logits / (2 * TEMPERATURE)) @ self.known.embeddings
+        mixed = softmax(logits / 2) @ self.known.embeddings
         return np.asarray(mixed * np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(mixed))
 
     def group_of(self, embedding: Array) -> str:
@@ -118,13 +119,13 @@ class Recogniser(LoadedModel):
 
     def _parts(self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None) -> list[tuple[Item, Array]]:
         """Each item in a crop, with the indices of its cells."""
-        odds = softmax((patches @ self.known.embeddings.T + self._log_odds) / TEMPERATURE)
+        odds = softmax(patches @ self.known.embeddings.T + self._log_odds)
         group_odds = weights @ (odds @ self._in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
         group_odds /= group_odds.sum(axis=1, keepdims=True)
         unnamed, parts = np.arange(len(weights)), []
         if menu:
             unnamed = unnamed[:0]
-            for item, part in _nearest(menu, patches, weights):
+            for item, part in self._nearest(menu, patches, weights):
                 if group_odds[part, self.groups.index(item.group)].mean() < OFF_MENU_ODDS:
                     unnamed = np.append(unnamed, part)
                 else:
@@ -134,6 +135,16 @@ class Recogniser(LoadedModel):
             named = self._named(weights[cells], odds * self._in_group[:, group], self.groups[group])
             parts += [(item, cells[within]) for item, within in named]
         return parts
+
+    def _nearest(self, choices: Choices, patches: Array, weights: Array) -> list[tuple[Item, Array]]:
+        odds = weights @ softmax(patches @ choices.embeddings.T - self._hubness(choices))
+        return [(choices.items[column], rows) for column, rows in _winners(odds)]
+
+    def _hubness(self, choices: Choices) -> Array:
+        """A common name lies near all its kind: "pasta with tomato sauce" would win over every other pasta."""
+        logits = self._usual_patches @ choices.embeddings.T
+        most = logits.max(axis=0)
+        return np.asarray(HUB_PENALTY * (most + np.log(np.exp(logits - most).sum(axis=0))))
 
     def _named(self, weights: Array, odds: Array, group: str) -> list[tuple[Item, Array]]:
         """The dishes of one group. Names for much the same thing share their odds, and the likeliest speaks for all."""
@@ -160,11 +171,6 @@ class Recogniser(LoadedModel):
 
 def _unit(rows: Array) -> Array:
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
-
-
-def _nearest(choices: Choices, patches: Array, weights: Array) -> list[tuple[Item, Array]]:
-    odds = weights @ softmax(patches @ choices.embeddings.T / TEMPERATURE)
-    return [(choices.items[column], rows) for column, rows in _winners(odds)]
 
 
 def _winners(odds: Array) -> list[tuple[int, Array]]:

@@ -25,7 +25,7 @@ from platewatch.training.recogniser.student import Backbone
 from platewatch.training.starter.sources import SOURCES
 
 DISHES = Path(__file__).with_name("dishes.csv")  # model-labelled
-STEPS = 3000
+STEPS, USUAL_PATCHES = 3000, 4096
 VAGUE_LOG_ODDS = -3.0  # the name of a texture or a sauce fits a part of almost any dish
 CENTRING = 0.5  # of what all food has in common, which favours a few names whatever the picture
 # One photo in so many of each set. Those that are thinned show the same few foods again and again.
@@ -65,6 +65,7 @@ def build_recogniser(
         groups=[row["group"] for row in rows],
         embeddings=Matrix.of(names),
         log_odds=[VAGUE_LOG_ODDS if row["vague"] else 0.0 for row in rows],
+        usual_patches=Matrix.of(np.random.default_rng(0).permutation(targets)[:USUAL_PATCHES]),
         step=float(np.abs(targets).max()) / 127,
         text_encoder=siglip.ENCODER,
         prompts=siglip.PROMPTS,
