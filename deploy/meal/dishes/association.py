@@ -258,7 +258,12 @@ class Association:
         )
         if track.is_plate and not is_real:
             return False  # the model takes the pale tray under a lifted dish for a plate
-        if not amount and track.food.area and not (camera_moved or track.was_away(self._time_s)):
+        has_stayed = not (camera_moved or track.was_away(self._time_s))
+        is_on_top = has_stayed and track.is_plate and share_of(dish.outline.mask, track.place) > settings.within_dish
+        if is_on_top and amount < track.food.area / 2:  # the dish itself would have lined up by its rim
+            self._suspected[track] = Cover.DISH
+            return False
+        if not amount and track.food.area and has_stayed:
             if not self._scene(track).shows_table:
                 self._suspected[track] = Cover.DISH
             return False
@@ -275,6 +280,8 @@ class Association:
         scene, was_away = self._scene(track), track.was_away(self._time_s)
         if suspected := self._suspected.get(track):
             self.lost[track] = (Presence.COVERED, suspected)
+        elif self._is_lidded(track, at_rest):
+            self.lost[track] = (Presence.COVERED, Cover.DISH)
         elif not track.is_plate and self._has_its_table(track):
             self._leave_loose_food(track, at_rest)
         elif track.is_plate and (at_rest.rim or 0) >= self._settings.rim_partly_in_place and not was_away:
@@ -285,6 +292,20 @@ class Association:
             self.lost[track] = (Presence.AWAY, None)
         else:
             self.lost[track] = (Presence.COVERED, Cover.OBJECT)
+
+    def _is_lidded(self, track: DishTrack, at_rest: Fit) -> bool:
+        """From one look to the next, a dish with another rim and far less food fills its place."""
+        view, settings, place = self._view, self._settings, track.place
+        scene, has_leftovers = self._scene(track), track.food.area > settings.last_bite * track.most_area
+        if not (track.is_plate and has_leftovers and settings.is_continuous) or track.was_away(self._time_s):
+            return False
+        if scene.camera_moved or share_of(view.tableware | view.food, place) < settings.within_dish:
+            return False
+        if area(view.food & place) * track.scale > track.food.area / 2:
+            return False
+        outlines = (outline for outline in self._outlines if share_of(outline.mask, place) > settings.mostly)
+        is_on_rim = (at_rest.rim or 0) >= settings.rim_partly_in_place
+        return is_on_rim or any(outline.stands_out(view) for outline in outlines)
 
     def _has_its_table(self, track: DishTrack) -> bool:
         """Whether the tray or plate that some loose food lay on is still there."""
