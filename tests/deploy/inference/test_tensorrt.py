@@ -127,7 +127,7 @@ def test_engine_of_another_tensorrt_is_built_again(stand_in, colour_model, monke
 @pytest.mark.slow
 def test_buffers_are_allocated_once_and_all_freed(stand_in, colour_model, flat_meal):
     assert len(replay(flat_meal, "--model", colour_model, "--backend", "tensorrt", "--every-frame")) == 210
-    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 3 * 5}  # for each of three engines
+    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 4 * 5}  # for each of four engines
 
 
 @pytest.mark.slow
