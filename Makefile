@@ -15,7 +15,7 @@ NO_PYTHON := Python $(WANTED) was not found. Get it with `uv python install $(WA
 NEW_VENV = $(or $(PYTHON),$(error $(NO_PYTHON))) -m venv $(if $(ON_JETSON),--system-site-packages) \
 	$(if $(wildcard $(1)/pyvenv.cfg),--clear) $(1)
 # A file's tests stay in one process, since some share the default ports.
-PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 # Installed without its dependencies, which would bring a second OpenCV.
 ULTRALYTICS := ultralytics==8.4.190 ultralytics-thop==2.2.3
 
@@ -40,7 +40,8 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 # What `make test` leaves out: the static checks and the slow tests.
-test-all: lint gpu-checks
+test-all: $(VENV)/.development
+	$(MAKE) --jobs 2 lint gpu-checks
 	$(PYTEST) -m slow
 
 gpu-checks: $(VENV)/.development

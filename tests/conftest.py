@@ -14,6 +14,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Libraries start a thread for each core, and spin. Two workers that share cores are ten times slower."""
+    if (worker := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
+        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number % len(cores) :: worker["workercount"]])
+
+
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left alone with them."""
+    items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_networks.py", "test_training.py"))
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     """No test reads the developer's settings, or writes to their journal or caches."""

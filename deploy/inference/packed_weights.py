@@ -28,7 +28,7 @@ def unpacked(model: onnx.ModelProto) -> onnx.ModelProto:
     """For TensorRT, which takes 8-bit constants only as the weights of a quantised layer."""
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    names = {name.removesuffix(LEVELS) for name in stored if name.endswith(LEVELS)}
+    names = {node.output[0].removesuffix(UNSCALED) for node in graph.node if node.output[0].endswith(UNSCALED)}
     for name in sorted(names):
         weights = numpy_helper.to_array(stored[name + LEVELS]) * numpy_helper.to_array(stored[name + SCALE])
         stored[name + LEVELS].CopyFrom(numpy_helper.from_array(weights.astype(np.float32), name))

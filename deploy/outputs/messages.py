@@ -92,7 +92,7 @@ class MealSummary(Message):
     """With the flag `sudden_drop`: the value before it."""
     basis: Basis = "area"
     foods: dict[str, FoodLeft]
-    items: dict[str, ItemLeft] = {}
+    items: IfKnown[dict[str, ItemLeft]] = None
     """Like `foods`, by name. With amounts in the menu, each says how much was eaten."""
     flags: list[str]
     served_amount: IfKnown[int] = None

@@ -85,7 +85,7 @@ class Stamper:
             remaining_high=highest if summary.remaining_high is None else summary.remaining_high,
             remaining_before_drop=summary.remaining_before_drop,
             foods=summary.foods,
-            items=summary.items,
+            items=summary.items or {},
             flags=frozenset(summary.flags),
             basis=summary.basis,
             served_amount=summary.served_amount,

@@ -8,6 +8,7 @@ from pytest import approx
 
 from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.running import platewatch, refusal
+from tests.support.scenes import LABELS
 
 
 @pytest.fixture
@@ -20,10 +21,12 @@ def meal(tmp_path):
 
 def test_segment(meal, tmp_path):
     platewatch("segment", tmp_path / "before.png", tmp_path / "after.jpg", "--out", tmp_path / "out")
+    ends = (".png", ".items.png", ".overlay.jpg")
     written = {path.name for path in (tmp_path / "out").glob("[!.]*")}
-    assert written == {"classes.json", "before.png", "before.overlay.jpg", "after.png", "after.overlay.jpg"}
+    assert written == {"classes.json", "items.json", *(stem + end for stem in ("before", "after") for end in ends)}
     with Image.open(tmp_path / "out" / "before.png") as mask:
-        assert (mask.mode, np.mean(np.asarray(mask) == meal.after(0).labels) > 0.96) == ("P", True)
+        found, drawn = (np.minimum(labels, LABELS["protein"]) for labels in (mask, meal.after(0).labels))
+        assert (mask.mode, np.mean(found == drawn) > 0.96) == ("P", True)  # drawn food may get any name and group
     assert json.loads((tmp_path / "out" / "classes.json").read_text())[9] == "rice"
 
 
@@ -44,7 +47,8 @@ def test_segment_goes_on_past_a_bad_photo_and_names_it(meal, tmp_path):
 
 def test_compare(meal, tmp_path):
     command = ["compare", tmp_path / "before.png", tmp_path / "after.jpg", "--json"]
-    weighed, result = (json.loads(platewatch(*command, *flags).stdout) for flags in ([], ["--basis", "area"]))
+    by_area = ["--basis", "area", "--recogniser", "off"]
+    weighed, result = (json.loads(platewatch(*command, *flags).stdout) for flags in ([], by_area))
     assert (weighed["basis"], weighed["remaining"]) == ("amount", approx(0.5, abs=0.15))
     assert (result["remaining"], result["flags"]) == (approx(0.5, abs=0.07), [])
     assert result["foods"]["rice"]["remaining"] == approx(0.5, abs=0.1)

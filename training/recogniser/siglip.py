@@ -23,8 +23,8 @@ PATCHES = 14  # across
 def _loaded(kind: str, encoder: str, **options: Any) -> Any:
     import transformers  # noqa: PLC0415  (slow to import)
 
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         return getattr(transformers, kind).from_pretrained(encoder, **options)
     except (OSError, ValueError):

@@ -202,3 +202,12 @@ def test_compare_is_near_the_scale_on_weighed_pairs(data, viewer):
         true = float(pair["after_g"]) / float(pair["before_g"])
         errors.append(abs(compare_views(*views, MealSettings()).remaining - true))
     assert (np.mean(errors) < 0.06, max(errors) < 0.2) == (True, True), errors
+
+
+@pytest.mark.parametrize("number", [22, 33, 34])
+def test_steel_lid_of_the_plates_own_size_covers_it(data, viewer, number):
+    """These trials of benchmarks.safety have a lid in the colours of the table, which hides the rim exactly."""
+    tray = list(photos(data, "unimib").values())[4 * (number - 4)]
+    player = started(viewer, tray)
+    said = player.show(Covers(data).over(tray, "lid", np.random.default_rng([number, Covers.KINDS.index("lid")])))
+    assert (said[-1].state, remaining_of(said).min()) == (State.OBSCURED, approx(1, abs=0.03))
