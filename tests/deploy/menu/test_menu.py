@@ -4,7 +4,6 @@ from datetime import datetime
 import cv2
 import numpy as np
 import pytest
-from huggingface_hub import snapshot_download
 from PIL import Image
 
 from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
@@ -128,7 +127,7 @@ def test_readings_and_the_record_carry_the_items(data, tmp_path):
 @pytest.fixture
 def model_hub(recogniser):
     try:
-        snapshot_download(recogniser.vocabulary.text_encoder)
+        pytest.importorskip("huggingface_hub").snapshot_download(recogniser.vocabulary.text_encoder)
     except OSError as error:
         pytest.skip(f"the text encoder cannot be fetched: {error}")
 
