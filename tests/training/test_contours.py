@@ -15,6 +15,7 @@ from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.training.datasets.contour_planes import CONTOUR
 from platewatch.training.scoring.contours import ContourScores, matched_count, thinned
+from tests.support.marks import long_training
 from tests.support.running import platewatch
 from tests.support.tensorrt_rules import broken_rules
 
@@ -57,6 +58,7 @@ def test_starter_model_parts_real_pieces_that_touch(data):
 
 
 @pytest.mark.slow
+@long_training
 def test_contours_are_added_without_changing_a_class(own_set, tmp_path):
     platewatch(
         "train",

@@ -23,6 +23,7 @@ from platewatch.training.scoring.evaluation import evaluate_model
 from platewatch.training.start import Start
 from platewatch.training.train_sets import Choices, train_on_sets
 from tests.support.colour_model import write_video
+from tests.support.marks import long_training
 from tests.support.running import replay
 from tests.support.tensorrt_rules import broken_rules
 
@@ -50,7 +51,9 @@ def small_set(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in NETWORKS])
+@pytest.mark.parametrize(
+    "name", [n if n in QUICK else pytest.param(n, marks=[pytest.mark.slow, long_training]) for n in NETWORKS]
+)
 def test_contract(name, small_set):
     is_pyramid = bool(NETWORKS[name].widths)
     spec = network_named(name, "resnet18" if name == "fpn-paper" else None)

@@ -17,6 +17,7 @@ from platewatch.training.learner import Learner
 from platewatch.training.models.catalogue import NETWORKS
 from platewatch.training.schedule import Schedule
 from tests.support.colour_model import write_video
+from tests.support.marks import long_training
 from tests.support.running import platewatch, refusal, replay
 
 
@@ -78,6 +79,7 @@ def test_run_that_was_cut_short_ends_just_as_an_unbroken_one(own_set, tmp_path, 
 
 
 @pytest.mark.slow
+@long_training
 def test_two_processes_learn_what_one_does_from_both_their_batches(own_set, tmp_path):
     flags = "--model segnet-d3 --preset paper --steps 30 --size 72x64 --learning-rate 0.01".split()
     runs = {"one": ["--batch-size", 4], "two": ["--batch-size", 2, "--devices", 2], "half": ["--batch-size", 2]}
