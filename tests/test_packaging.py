@@ -45,5 +45,5 @@ def test_runtime_on_jetpack_6s_python_numpy_and_opencv(tmp_path):
         pytest.skip("Python 3.10 is not installed")
     versions = ["numpy<2", "opencv-python-headless==4.8.*", "pytest", "hypothesis", "psutil", "trustme"]
     programs = new_environment(tmp_path / "venv", python, f"{CHECKOUT}[dashboard]", *versions)
-    tests = ["tests/deploy", "tests/calibration", "tests/platewatch", "--ignore=tests/deploy/meal/test_real_photos.py"]
+    tests = ["tests/deploy", "tests/calibration", "tests/platewatch", "--ignore-glob=*/test_real_photos.py"]
     assert " passed" in run(programs / "pytest", "-q", "-m", "not slow", *tests, cwd=CHECKOUT)
