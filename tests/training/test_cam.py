@@ -18,6 +18,7 @@ from platewatch.training.labelling.cam.refinement import Crf, with_background
 from platewatch.training.labelling.cam.tags import TaggedSet, read_tags
 from platewatch.training.loss import SALIENCY_WEIGHT, refinement_loss
 from tests.support.colour_model import write_video
+from tests.support.marks import long_training
 from tests.support.running import platewatch, refusal, replay
 from tests.support.scenes import Plate, scene
 
@@ -127,6 +128,7 @@ def test_cam_needs_tags(tmp_path):
 
 
 @pytest.mark.slow
+@long_training
 def test_from_tags_to_readings(tmp_path):
     (tmp_path / "photos").mkdir()
     menus, rows, truths = [("meat",), ("broccoli",), ("meat", "broccoli"), ()] * 3, ["image,tag"], []

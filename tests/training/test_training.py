@@ -106,6 +106,7 @@ def test_missing_extra_names_the_install_line(own_set, tmp_path):
 
 
 @pytest.mark.slow
+@long_training
 def test_distilling_from_the_pretrained_backbone(own_set, tmp_path):
     flags = [
         "--start",
