@@ -30,6 +30,12 @@ def test_segment(meal, tmp_path):
     assert json.loads((tmp_path / "out" / "classes.json").read_text())[9] == "rice"
 
 
+def test_segment_without_the_recogniser_gives_the_segmenters_own_groups(meal, tmp_path):
+    platewatch("segment", tmp_path / "before.png", "--recogniser", "off", "--out", tmp_path / "out")
+    with Image.open(tmp_path / "out" / "before.png") as mask:
+        assert np.mean(np.asarray(mask) == meal.after(0).labels) > 0.96
+
+
 def test_segment_never_overwrites_a_photo_or_another_result(meal, tmp_path):
     photo = (tmp_path / "before.png").read_bytes()
     assert "overwrite" in refusal("segment", tmp_path / "before.png", "--out", tmp_path)

@@ -104,7 +104,8 @@ def test_copy_of_a_model_is_not_taken_for_an_earlier_result(command):
 def test_segment_repeats_subfolders(command, tmp_path):
     shutil.copytree("ds/images", "ds/images/monday", ignore=shutil.ignore_patterns("monday"))
     assert command("segment ds/images --model m.onnx --out out") is None
-    assert sorted((tmp_path / "out").rglob("a.png")) == [tmp_path / "out/a.png", tmp_path / "out/monday/a.png"]
+    masks = ["a.items.png", "a.png", "monday/a.items.png", "monday/a.png"]
+    assert sorted((tmp_path / "out").rglob("*.png")) == [tmp_path / "out" / name for name in masks]
 
 
 def test_labelling_again_keeps_a_corrected_mask(command, tmp_path):
