@@ -1,8 +1,10 @@
 """The device and number format that train fastest on this machine."""
 
+from functools import partial
 from typing import Literal
 
 import torch
+from timm.optim import muon
 from torch import Tensor, nn
 
 
@@ -19,6 +21,12 @@ def has_fast_bfloat16() -> bool:
 
 def training_precision() -> Literal["bf16-mixed", "16-mixed", "32-true"]:
     return "bf16-mixed" if has_fast_bfloat16() else "16-mixed" if torch.cuda.is_available() else "32-true"
+
+
+def keep_muon_in_a_fast_format() -> None:
+    """timm orthogonalises in bfloat16 and has no setting for it. Emulated, that is three quarters of a step."""
+    if not has_fast_bfloat16():
+        muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
 
 
 class Float32Conv2d(nn.Conv2d):

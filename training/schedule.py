@@ -6,6 +6,8 @@ import torch
 from timm.optim.muon import Muon
 from torch import nn
 
+from platewatch.training.precision import keep_muon_in_a_fast_format
+
 WARM_UP_STEPS = 60
 MUON_UP_TO = 5_000_000  # parameters; for wider layers its step takes longer than the gradient
 PAPER_EPOCHS, PAPER_HALVES_EVERY = 400, 150
@@ -24,6 +26,7 @@ class Schedule:
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         if sum(parameter.numel() for parameter in _trained(network)) > MUON_UP_TO:
             return torch.optim.AdamW(_trained(network), self.learning_rate, weight_decay=0.02, fused=True)
+        keep_muon_in_a_fast_format()
         return Muon(_trained(network), self.learning_rate, weight_decay=0.02, nesterov=True)
 
     def rate_at(self, step: int) -> float:
