@@ -1,20 +1,22 @@
-"""Pieces and the last bite: python -m benchmarks.pieces emprise|touching|last_bite..."""
+"""Pieces and the last bite: python -m benchmarks.pieces emprise|targets|touching|last_bite..."""
 
 import sys
 from collections import Counter
 
+import cv2
 import numpy as np
 
+import platewatch
 from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.record import State
 from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.media.pictures import contact_sheet
 from platewatch.deploy.perception import piece_finder
 from platewatch.deploy.perception.masks import dilate, iou, pieces
 from platewatch.deploy.perception.observation import Roles
-from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.piece_splitting import split_pieces
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.training.composites.close_ups import HEAP, touching_scene
@@ -25,17 +27,17 @@ from platewatch.training.datasets.class_list import STARTER_CLASSES, food_table
 from platewatch.training.starter.sources import SOURCES
 from tests.support.last_bites import EmptyPlate, unseen_foods
 from tests.support.player import Player, states_of
-from tests.support.running import DATA
+from tests.support.running import CHECKOUT, DATA
 
 SEGMENTER = Segmenter(STARTER_MODEL)
+SHEET = CHECKOUT / ".cache" / "targets.png"
 
 
 def emprise():
     held, most = [], 0
     for example in read_labelled_set(DATA / "eval" / "emprise").examples:
         photo, mask = example.read()
-        view = Viewer(SEGMENTER).view(photo)
-        found = piece_finder.PieceFinder(SEGMENTER, MealSettings.min_bite).find(photo, view, find_outlines(view))
+        found = platewatch.segment(photo, pieces=True, recogniser="off").pieces
         marked = [
             piece for label in np.unique(mask[food_table(STARTER_CLASSES)[mask]]) for piece in pieces(mask == label, 20)
         ]
@@ -44,6 +46,22 @@ def emprise():
     print(
         f"{sum(held)} of {len(held)} marked pieces hold a target ({np.mean(held):.1%}); {most} targets a frame at most"
     )
+
+
+def targets():
+    """No masks mark everything, so each target is shown in a numbered close-up, to be judged by eye."""
+    tiles = []
+    for path in [*sorted(DATA.glob("eval/emprise/images/*")), *sorted(DATA.glob("eval/wrist-depth/*_rgb.jpg"))]:
+        seen = platewatch.segment(path, pieces=True, recogniser="off")
+        for piece in seen.pieces:
+            side_px = int(np.clip(1.5 * max(piece.box_px[2:]), 60, 160))
+            tile = cv2.resize(cv2.getRectSubPix(seen.photo, (side_px, side_px), piece.target_px), (96, 96))
+            cv2.circle(tile, (48, 48), 2, (255, 0, 255), cv2.FILLED)
+            tile[:13] = 0
+            tiles.append(cv2.putText(tile, f"{len(tiles)}: {piece.confidence}", (1, 10), 0, 0.42, (255, 255, 255)))
+    SHEET.parent.mkdir(exist_ok=True)
+    cv2.imwrite(str(SHEET), contact_sheet(tiles, 16, (98, 98)))
+    print(f"{len(tiles)} targets, in {SHEET}")
 
 
 def touching(count=150):

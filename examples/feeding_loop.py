@@ -33,7 +33,7 @@ class Station:
         self.client.loop_start()
         ready.wait(ANSWER_WITHIN_S)
 
-    def ask(self, command: str, **more: str) -> dict:
+    def ask(self, command: str, **more: str | int) -> dict:
         """A late reply to an earlier request is passed over: it tells where the food was then."""
         request_id = str(uuid.uuid4())
         until_s = time.monotonic() + ANSWER_WITHIN_S
@@ -48,7 +48,7 @@ class Station:
         return reply
 
 
-def feed(station: Station, take_bite: Callable[[dict], None]) -> str:
+def feed(station: Station, take_bite: Callable[[dict], bool | None]) -> str:
     """Why it stopped. Unless the plate is empty the meal stays open, for whoever comes to help."""
     station.ask("start_meal")
     meal_id, looks = None, 0
@@ -62,7 +62,9 @@ def feed(station: Station, take_bite: Callable[[dict], None]) -> str:
             station.ask("end_meal", meal_id=meal_id)
             return "stop: the plate is empty"
         if reading["state"] == "eating" and reply["pieces"]:
-            take_bite(max(reply["pieces"], key=lambda piece: piece["confidence"]))
+            piece = max(reply["pieces"], key=lambda piece: piece["confidence"])
+            if take_bite(piece) is False:
+                station.ask("bite_failed", piece_id=piece["id"])
             looks = 0
         else:
             time.sleep(LOOK_AGAIN_AFTER_S)
@@ -70,9 +72,10 @@ def feed(station: Station, take_bite: Callable[[dict], None]) -> str:
     return f"stop, and call for help: {why}"
 
 
-def take_bite(piece: dict) -> None:
-    how = "scoop" if piece["kind"] == "heap" else f"skewer across {piece['angle_deg']:.0f} degrees"
-    input(f"{piece['group']} at {piece['target_px']}: {how}. Press Enter when it is gone. ")
+def take_bite(piece: dict) -> bool:
+    """Whether the food came up."""
+    asked = f"{piece['name']} at {piece['target_px']}: {piece['action']}. Press Enter when it is gone, or type no. "
+    return not input(asked).strip()
 
 
 if __name__ == "__main__":

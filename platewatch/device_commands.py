@@ -8,15 +8,23 @@ from typing import Annotated
 
 from typer import Option
 
-from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
+from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
-from platewatch.deploy.station.command_line import JsonOption, ModelOption, ModelSetting, PrecisionOption, parse_size
+from platewatch.deploy.station.command_line import (
+    JsonOption,
+    ModelOption,
+    ModelSetting,
+    PrecisionOption,
+    RecogniserOption,
+    parse_size,
+)
 
 
 def engine(
     model: ModelOption = STARTER_MODEL,
     precision: PrecisionOption = Precision.AUTO,
+    recogniser: RecogniserOption = None,
     size: Annotated[str, Option(help="The camera's frame size. Frames of one aspect share an engine.")] = "1280x720",
 ) -> None:
     """Build the TensorRT engines, check them against ONNX Runtime, and cache them."""
@@ -24,16 +32,21 @@ def engine(
     from platewatch.deploy.meal.settings import MealSettings
     from platewatch.deploy.perception.last_bite import LastBiteSearch
     from platewatch.deploy.perception.piece_finder import PieceFinder
-    from platewatch.deploy.perception.recogniser import Recogniser
+    from platewatch.deploy.perception.viewer import Viewer
+    from platewatch.deploy.station.models import open_recogniser
+    from platewatch.deploy.station.settings import settings_from_flags
 
     frame_size = parse_size(size)
+    settings = settings_from_flags({"recogniser": recogniser, "backend": Backend.TENSORRT})
     with closing(Segmenter(model, Backend.TENSORRT, precision)) as segmenter:
         input_size = segmenter.model.info.resize.input_size(frame_size)
         segmenter.load(input_size)
+        Viewer(segmenter).load()
         LastBiteSearch(segmenter).load()
         PieceFinder(segmenter, MealSettings.min_bite).load()
-        with closing(Recogniser(RECOGNISER, Backend.TENSORRT)) as recogniser:
-            recogniser.prepare()
+        with open_recogniser(settings) as opened:
+            if opened:
+                opened.prepare()
         print(segmenter.engine_file(input_size))
 
 

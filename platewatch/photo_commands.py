@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,30 +27,7 @@ from platewatch.deploy.station.command_line import (
 )
 
 if TYPE_CHECKING:
-    from platewatch.deploy.inference.segmenter import Segmenter
     from platewatch.deploy.meal.comparison import Comparison
-    from platewatch.deploy.perception.viewer import Viewer
-    from platewatch.deploy.station.namer import Namer
-
-
-def _segmenter(model: Path, backend: Backend, precision: Precision) -> "closing[Segmenter]":
-    from platewatch.deploy.inference.segmenter import Segmenter
-
-    return closing(Segmenter(model, backend, precision))
-
-
-@contextmanager
-def _perception(**flags: object) -> Iterator[tuple["Viewer", "Namer | None"]]:
-    from platewatch.deploy.perception.viewer import Viewer
-    from platewatch.deploy.station.namer import namer_for, open_recogniser
-    from platewatch.deploy.station.placement import read_placement
-    from platewatch.deploy.station.settings import settings_from_flags
-
-    settings = settings_from_flags(flags)
-    with _segmenter(settings.model, settings.backend, settings.precision) as segmenter:
-        viewer = Viewer(segmenter, read_placement(settings), settings.basis)
-        with open_recogniser(settings) as recogniser:
-            yield viewer, namer_for(settings, recogniser, segmenter)
 
 
 def segment(
@@ -68,11 +45,15 @@ def segment(
     mask: MaskOption = None,
 ) -> None:
     """Write a mask and an overlay for each photo."""
+    from platewatch.deploy.station.models import open_models
     from platewatch.deploy.station.segment_photos import segment_photos
+    from platewatch.deploy.station.settings import settings_from_flags
 
     models = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
-    with _perception(**models, calibration=calibration, region=region, mask=mask) as (viewer, namer):
-        segment_photos(viewer, namer, photos, out, min_bite if pieces else None)
+    with open_models(
+        settings_from_flags(models | {"calibration": calibration, "region": region, "mask": mask})
+    ) as opened:
+        segment_photos(opened, photos, out, min_bite if pieces else None)
 
 
 def compare(
@@ -89,20 +70,10 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say how much of a meal is left, from two photos."""
-    from platewatch.deploy.meal.comparison import compare_views
-    from platewatch.deploy.media.photos import read_photo
+    from platewatch import photos
 
     models = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
-    with _perception(**models, basis=basis, calibration=calibration, region=region) as (viewer, namer):
-        photos, flags = {}, set[str]()
-        for photo in map(read_photo, (before, after)):
-            viewer.placement.require_fit(photo)
-            photos[viewer.view(photo)] = photo
-            flags |= viewer.flags
-        first, second = photos
-        name = (lambda view, request: namer(photos[view], view, request)) if namer else None
-        result = compare_views(first, second, MealSettings(), name)
-    result.flags = sorted({*result.flags, *flags})
+    result = photos.compare(before, after, **models, basis=basis, calibration=calibration, region=region)
     print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
 
 
@@ -134,9 +105,10 @@ def bench(
     as_json: JsonOption = False,
 ) -> None:
     """Time a 1280x720 frame in memory to its reading."""
+    from platewatch.deploy.inference.segmenter import Segmenter
     from platewatch.deploy.station.bench import time_readings
 
-    with _segmenter(model, backend, precision) as segmenter:
+    with closing(Segmenter(model, backend, precision)) as segmenter:
         timing = time_readings(segmenter, frames, parse_size(size))
         runs_on = segmenter.description
     width, height = timing.input_size

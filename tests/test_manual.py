@@ -14,6 +14,7 @@ from platewatch.deploy.station.settings import Settings, load_settings
 from platewatch.training.drawing.meal import RenderedMeal
 from tests.support.colour_model import write_video
 from tests.support.geometry import Camera, write_board_views
+from tests.support.marks import long_training
 from tests.support.running import CHECKOUT, platewatch
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "deploy/assets/MODEL_CARD.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -55,7 +56,18 @@ def test_every_setting_is_documented():
     assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
 
 
+def test_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    before, after = (RenderedMeal((512, 384)).after(bites).image for bites in (0, 3))
+    cv2.imwrite("before.jpg", before), cv2.imwrite("after.jpg", after)
+    write_video(tmp_path / "lunch.mp4", [before] * 6, fps=2)
+    for example in blocks(CHECKOUT / "docs" / "python.md", "python"):
+        exec(example, {})
+    assert "eating 1.0\n['meal_started', 'meal_ended']" in capsys.readouterr().out
+
+
 @pytest.mark.slow
+@long_training
 def test_three_journeys(tmp_path):
     """A video stands in for the camera, and the training is cut short."""
     for folder in ("my-export/images", "my-export/masks"):

@@ -1,34 +1,43 @@
-"""Opening USB, CSI and network cameras with OpenCV."""
+"""Opening USB, CSI, network and depth cameras."""
 
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import cv2
 
+from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.cameras.addresses import parse_address
+from platewatch.deploy.cameras.realsense import realsense_library, realsense_pictures
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.media.depth import Depth
 
 WIDTH_PX, HEIGHT_PX, CSI_FPS = 1280, 720, 30
 OPEN_TIMEOUT_MS, READ_TIMEOUT_MS = 8000, 2500  # FFmpeg's own are 30 s
 BACKLOG_READ_WITHIN_S = 0.25
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
+Pictures = Generator[tuple[Bgr, Depth | None], None, None]
+
 
 @dataclass(frozen=True)
 class Device:
     name: str  # safe to show
     advice: str
-    open: Callable[[], cv2.VideoCapture]
+    pictures: Callable[[], Pictures]  # opens it, and reads until it fails
 
 
 def device_named(source: str) -> Device | None:
     """None if the source is not a live one."""
     if source.isdecimal() or source.startswith(("/dev/video", "/dev/v4l/")):
         advice = "Check the cable, that no other program has it, and that this user is in the `video` group."
-        return Device(f"camera {source}", advice, lambda: _open_usb(source))
+        return Device(f"camera {source}", advice, lambda: read_until_failure(_open_usb(source)))
+    if realsense := re.fullmatch(r"realsense(?:://(\w*))?", source.strip(), re.I):
+        library = realsense_library()
+        advice = "Check the cable, the serial number, and that no other program has it."
+        return Device(realsense[0], advice, lambda: realsense_pictures(library, realsense[1] or ""))
     if "://" not in source:
         return None
     address = parse_address(source)
@@ -40,13 +49,17 @@ def device_named(source: str) -> Device | None:
             )
         advice = "Check the ribbon cable, then run `sudo systemctl restart nvargus-daemon`."
         return Device(
-            address.name, advice, lambda: cv2.VideoCapture(csi_pipeline(int(address.host)), cv2.CAP_GSTREAMER)
+            address.name,
+            advice,
+            lambda: read_until_failure(cv2.VideoCapture(csi_pipeline(int(address.host)), cv2.CAP_GSTREAMER)),
         )
     if address.scheme not in STREAM_SCHEMES or not address.host:
         raise UserError(
             f"The source URL is not a camera's. Use csi://NUMBER, or a host with {', '.join(STREAM_SCHEMES)}."
         )
-    return Device(address.name, "Check its address, path and login.", lambda: _open_stream(address.url))
+    return Device(
+        address.name, "Check its address, path and login.", lambda: read_until_failure(_open_stream(address.url))
+    )
 
 
 def has_gstreamer() -> bool:
@@ -60,6 +73,14 @@ def csi_pipeline(sensor: int) -> str:
         "nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! "
         "appsink max-buffers=1 drop=true sync=false"
     )
+
+
+def read_until_failure(capture: cv2.VideoCapture) -> Pictures:
+    try:
+        while (read := capture.read())[0]:
+            yield read[1], None
+    finally:
+        capture.release()
 
 
 def _open_usb(source: str) -> cv2.VideoCapture:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -94,13 +95,13 @@ class LiveCamera:
             retired.wait(REOPEN_EVERY_S)
 
     def _read_until_failure(self, retired: threading.Event) -> None:
-        capture = self._device.open()
-        try:
-            while (read := capture.read())[0] and not retired.is_set():
-                frame = self._prepare(Frame(self._newest.index + 1 if self._newest else 0, steady_s(), read[1]))
+        with closing(self._device.pictures()) as pictures:
+            for image, depth in pictures:
+                if retired.is_set():
+                    return
+                index = self._newest.index + 1 if self._newest else 0
+                frame = self._prepare(Frame(index, steady_s(), image, depth=depth))
                 with self._changed:
                     self._newest, self._progress_s = frame, frame.time_s
                     self._is_connected = self._is_unseen = True
                     self._changed.notify_all()
-        finally:
-            capture.release()

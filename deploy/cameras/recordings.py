@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from platewatch.deploy.cameras.depth_pairs import is_depth_image, paired_frames
 from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo
@@ -21,7 +22,11 @@ def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:
         )
     if path.suffix.lower() in PHOTO_SUFFIXES - {".gif"} and path.is_file():  # a GIF may be a film
         raise UserError(f"The source {path} is a single photo. Use `platewatch segment`, or name a folder of frames.")
-    return _photo_frames(list_photos(path), fps) if path.is_dir() else _video_frames(path, fps)
+    if not path.is_dir():
+        return _video_frames(path, fps)
+    photos = list_photos(path)
+    has_depth = 0 < sum(map(is_depth_image, photos)) < len(photos)
+    return paired_frames(photos, fps) if has_depth else _photo_frames(photos, fps)
 
 
 def _photo_frames(photos: list[Path], fps: float) -> Generator[Frame, None, None]:

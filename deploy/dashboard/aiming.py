@@ -13,6 +13,7 @@ PROBLEMS = {
     "glare": "Too bright. Turn the camera away from the lamp or window.",
     "blurred": "Out of focus. Clean or focus the lens, and steady the camera.",
     "no_colour": "The picture has no colour. Switch a light on, or the camera's night mode off.",
+    "no_depth": "The food has no depth. Move the camera farther from it.",
 }
 
 

@@ -1,6 +1,6 @@
 """The dishes that a recogniser knows by name. They are stored in its model file."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat
@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 from platewatch.deploy.arrays import Array
 
 WASTE = "waste"  # the group of peel, bones, napkins and the like
+
+Action = Literal["skewer", "scoop", "twirl", "cut_first"]  # how a food is taken
+ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
 class Matrix(BaseModel):
@@ -32,6 +35,7 @@ class Vocabulary(BaseModel):
     format_version: Literal[1] = 1
     names: list[str]
     groups: list[str]
+    actions: list[Action | None]
     embeddings: Matrix
     log_odds: list[float]  # added to each name's logit when no menu has it
     usual_patches: Matrix  # of all kinds of food, to tell how readily a name fits anything

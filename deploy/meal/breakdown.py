@@ -9,9 +9,9 @@ import numpy as np
 
 from platewatch.deploy.meal.ledger import Balance
 from platewatch.deploy.meal.on_table import OnTable
-from platewatch.deploy.meal.record import FoodLeft, ItemLeft, Kind
+from platewatch.deploy.meal.record import FoodLeft, ItemLeft
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.perception.items import Item
+from platewatch.deploy.perception.items import Item, Kind
 
 LEAST_FIRST_HELPING = 0.2  # of all that was served of an item; with less, the helping was its first portion
 

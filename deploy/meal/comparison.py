@@ -10,10 +10,10 @@ from platewatch.deploy.meal.dishes.association import holds_a_serving, is_at_thi
 from platewatch.deploy.meal.dishes.dish_map import DishMap
 from platewatch.deploy.meal.estimator import Estimator
 from platewatch.deploy.meal.meal import Identity, Meal
-from platewatch.deploy.meal.record import Basis, FoodLeft, Grams, ItemLeft
+from platewatch.deploy.meal.record import FoodLeft, Grams, ItemLeft
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.items import NamedFood, NameRequest
-from platewatch.deploy.perception.observation import Observation
+from platewatch.deploy.perception.observation import Basis, Observation
 from platewatch.deploy.perception.outlines import find_outlines
 
 
@@ -43,8 +43,7 @@ def compare_views(
     outlines = own if any(holds_a_serving(outline, before, settings) for outline in own) else outlines
     dishes = [DishMap(outline, before, 1.0, settings) for outline in outlines]
     if not any(dish.food.any() for dish in dishes):
-        basis: Basis = "area" if before.mass is None else "amount"
-        return Comparison(remaining=None, foods={}, flags=sorted(flags | {"no_food"}), basis=basis)
+        return Comparison(remaining=None, foods={}, flags=sorted(flags | {"no_food"}), basis=before.basis)
 
     estimator = Estimator(dishes, 0.0, settings)
     meal = Meal(Identity("", "", None, 0.0), estimator, settings)

@@ -46,8 +46,10 @@ def estimate_of(estimator: Estimator, settings: MealSettings, gone_s: float | No
 
     unseen, missed = (sum(getattr(track, name) for track in tracks) for name in ("unseen_weight", "missed_weight"))
     best = balance.remaining
-    lowest, highest = sorted((best, balance.remaining_by_area))
+    is_by_volume = estimator.first_view.is_by_volume
+    lowest, highest = (best, best) if is_by_volume else sorted((best, balance.remaining_by_area))
     margin = settings.margin + settings.margin_halfway * 4 * best * (1 - best)
+    margin += settings.margin_of_volume * best * is_by_volume
     low = (lowest * served - less) / (served + unseen + missed) - margin
     high = (highest * served + more + unseen) / (served + unseen) + margin
     remaining = 0.0 if estimator.was_empty and not cleared else max(round(best, 3), LEAST_REMAINING)

@@ -29,7 +29,7 @@ class Estimator:
         self.first_view = self._previous_view = self.view
         self.tracks = [DishTrack(dish, time_s) for dish in dishes]
         food = self._food()
-        self.ledger = Ledger(balance or Balance(food, food, food), settings)
+        self.ledger = Ledger(balance or Balance(food, food, food), settings, self.view.is_by_volume)
         self.strangers = Strangers(self.view, settings)
         self.naming = Naming(self.view.roles.names, settings)
         self.time_s = self.clear_s = time_s  # of the last look, and of the last with nothing in the way

@@ -1,4 +1,4 @@
-"""So much food, by kind. Areas are in cells of the meal's first view, and weights in those cells times g/cm²."""
+"""So much food, by kind. Areas are in cells of the meal's first view, and weights in those cells times density."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

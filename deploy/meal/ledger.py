@@ -1,7 +1,9 @@
 """The books of one meal: what was served and what is left. Food is conserved, so only the total counts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from platewatch.deploy.meal.food import Food, Renaming
@@ -37,17 +39,21 @@ class Balance:
 
 
 class Ledger:
-    def __init__(self, balance: Balance, settings: MealSettings) -> None:
+    def __init__(self, balance: Balance, settings: MealSettings, is_by_volume: bool = False) -> None:
         self.balance, self._settings = balance, settings
+        # The model's densities drift, so only an area tells that food has come or gone, unless depth has measured it.
+        self._size: Callable[[Food], float] = attrgetter("weight" if is_by_volume else "area")
         self._step_start = self._previous_step_start = balance
+        self._noise = settings.margin_of_volume * is_by_volume
         self._step_s = -math.inf
         self._allowance = 0.0
 
     def would_be_served(self, seen: Food, in_hand: float) -> bool:
         """Whether so much food is more than what was left, spread out or put back."""
-        balance = self.balance
-        spread = 0.0 if balance.is_filling else self._settings.helping_from * balance.served.area + in_hand
-        return seen.area - balance.lowest.area > spread + ROUNDING
+        balance, size = self.balance, self._size
+        spread = self._settings.helping_from + in_hand / balance.served.area
+        least = self._noise if balance.is_filling else spread
+        return size(seen) - size(balance.lowest) > least * size(balance.served) + ROUNDING
 
     def add_found(self, found: Food) -> None:
         """Food that had been there from the start, unseen."""
@@ -77,11 +83,12 @@ class Ledger:
 
     def _undoes_previous_step(self, seen: Food) -> bool:
         before, between = self._previous_step_start, self._step_start
-        jump = abs(between.left.area - before.left.area)
-        return self._is_level(before, seen) and jump > self._settings.last_bite * before.served.area
+        jump = abs(self._size(between.left) - self._size(before.left))
+        return self._is_level(before, seen) and jump > self._settings.last_bite * self._size(before.served)
 
     def _is_level(self, balance: Balance, seen: Food) -> bool:
-        return abs(seen.area - balance.left.area) < self._settings.hidden_food * balance.served.area
+        size = self._size
+        return abs(size(seen) - size(balance.left)) < self._settings.hidden_food * size(balance.served)
 
     def _after(self, seen: Food, is_served: bool) -> Balance:
         old, start, settings = self.balance, self._step_start, self._settings
@@ -92,7 +99,8 @@ class Ledger:
             added = Food(change.areas.clip(0), change.weights.clip(0))
             helping = added if not old.is_filling else old.helping and old.helping + added
             return replace(new, served=old.served + added, lowest=left, is_filling=True, helping=helping)
-        if left.area < old.lowest.area - (settings.eating_from * old.served.area if old.is_filling else 0):
+        size = self._size
+        if size(left) < size(old.lowest) - (settings.eating_from * size(old.served) if old.is_filling else 0):
             new = replace(new, lowest=left, is_filling=False)
         drop = min(start.left.weight / new.served.weight, 1) - new.remaining
         if settings.is_bite_by_bite and drop > settings.sudden_drop_from + self._allowance:

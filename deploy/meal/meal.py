@@ -1,7 +1,7 @@
 """One meal: whose it is, its estimator, and its record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from platewatch.deploy.meal.estimator import Estimator
 from platewatch.deploy.meal.food import Food, total_of
 from platewatch.deploy.meal.ledger import Balance
 from platewatch.deploy.meal.on_table import OnTable, with_interval
-from platewatch.deploy.meal.record import EndReason, Kind, MealRecord, Measured, Progress, SavedKind, SavedMeal
+from platewatch.deploy.meal.record import EndReason, MealRecord, Measured, Progress, SavedKind, SavedMeal
 from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception.items import Kind
 
 KEPT_ON_RESUMING = frozenset({"start_unseen", "second_helping", "depth_unknown", "dish_swapped"})
 
@@ -54,7 +55,7 @@ class Meal:
         view = dishes[0].first.view
         known = [Signature.restored(dish) for dish in progress.dishes]
         pairs = pair_leftovers(known, [signature_of(dish) for dish in dishes], may_be_emptier, settings)
-        if not pairs or list(progress.served) != view.roles.names:
+        if not pairs or list(progress.served) != view.roles.names or (record.basis == "volume") != view.is_by_volume:
             return None
         for dish in dishes:
             dish.scale = pairs[0].scale
@@ -63,13 +64,13 @@ class Meal:
         seen = total_of(dish.food_in(dish.food) for dish in dishes)
         areas, weights = _books(progress, len(seen.areas))
         # A meal that was stored on the other basis goes on from its areas.
-        is_weighed = progress.weights is not None and view.mass is not None
+        is_weighed = progress.weights is not None and view.basis != "area"
         served, left = map(Food, areas, weights if is_weighed else areas * seen.weight / seen.area)
         for dish in dishes:
             # Stirring changes the area, and not what there is.
             is_as_much = abs(seen.area - left.area) <= settings.stirred_amount * left.area and not may_be_emptier
             dish.scale *= left.area / seen.area if is_as_much else 1.0
-            dish.grams_per_cm2 *= (left.weight / left.area) / (seen.weight / seen.area) if left.area else 1.0
+            dish.density *= (left.weight / left.area) / (seen.weight / seen.area) if left.area else 1.0
             dish.untouched[:] = False
         before_drop = record.remaining_before_drop
         dropped = 0.0 if before_drop is None else max(0.0, record.remaining_high - record.remaining) * served.weight
@@ -104,8 +105,8 @@ class Meal:
             foods=breakdown.foods(),
             items=breakdown.items(),
             flags=self.flags | estimate.flags,
-            basis="area" if view.mass is None else "amount",
-            served_amount=None if view.mass is None else round(balance.served.weight * view.frame_px_per_px),
+            basis=view.basis,
+            served_amount=None if view.basis == "area" else round(balance.served.weight * view.frame_px_per_px),
             measured=measured,
         )
 
@@ -123,7 +124,7 @@ class Meal:
             for row, kind in enumerate(estimator.naming.kinds)
             if kind.item
         ]
-        weights = None if estimator.first_view.mass is None else (served_weights, left_weights)
+        weights = None if estimator.first_view.basis == "area" else (served_weights, left_weights)
         dishes = [track.signature.saved() for track in estimator.served_tracks]
         return SavedMeal(self.record(), Progress(served=served, left=left, dishes=dishes, weights=weights, named=named))
 
@@ -131,6 +132,7 @@ class Meal:
         ground, balance = self.estimator.view.ground, self.estimator.ledger.balance
         if ground is None:
             return None, Measured()
+        ground = replace(ground, grams_interval=None) if self.estimator.view.is_by_volume else ground
         on_table = OnTable.of(self.estimator.tracks, ground)
         if self._grams_per_weight is None and on_table.grams and balance.left.weight:
             self._grams_per_weight = on_table.grams / balance.left.weight

@@ -12,9 +12,8 @@ from platewatch.deploy.meal.dishes.dish_map import FRINGE_CELLS, MAX_NAMED_KINDS
 from platewatch.deploy.meal.dishes.dish_track import DishTrack, Presence
 from platewatch.deploy.meal.dishes.patch import Patch
 from platewatch.deploy.meal.food import Food, Renaming, total_of
-from platewatch.deploy.meal.record import Kind
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.perception.items import NamedFood, NameRequest
+from platewatch.deploy.perception.items import Kind, NamedFood, NameRequest
 from platewatch.deploy.perception.masks import area
 
 
@@ -27,18 +26,24 @@ class Asked:
 
 @dataclass(frozen=True)
 class FoodPlaces:
-    """Where each food lay in the last view, for pictures. It is cheap to make, and is worked out only when shown."""
+    """Where each food lay in the last view, for pictures and pieces. It is worked out only when asked for."""
 
     kinds: Sequence[Kind]
     dishes: Sequence[tuple[Patch, Mask, Array]]  # each with its map's food and kinds
 
-    def by_name(self) -> dict[str, Mask]:
-        masks: dict[str, Mask] = {}
+    def by_kind(self) -> dict[Kind, Mask]:
+        masks: dict[Kind, Mask] = {}
         for patch, food, kinds in self.dishes:
             for number in np.unique(kinds[food]).tolist():
-                kind = self.kinds[number]
-                name, mask = kind.item.name if kind.item else kind.group, patch.to_view(food & (kinds == number))
-                masks[name] = masks.get(name, False) | mask & patch.view.food
+                kind, mask = self.kinds[number], patch.to_view(food & (kinds == number))
+                masks[kind] = masks.get(kind, False) | mask & patch.view.food
+        return masks
+
+    def by_name(self) -> dict[str, Mask]:
+        masks: dict[str, Mask] = {}
+        for kind, mask in self.by_kind().items():
+            name = kind.item.name if kind.item else kind.group
+            masks[name] = masks.get(name, False) | mask
         return masks
 
 
@@ -96,12 +101,11 @@ class Naming:
 
     def _kinds_of(self, named: NamedFood) -> Array:
         """For each cell of the observation; 0 where there is no name."""
-        kinds, has_name = np.zeros(named.numbers.shape, np.uint16), named.numbers > 0
-        for number, label in np.unique(np.c_[named.numbers[has_name], named.labels[has_name]], axis=0).tolist():
-            kind = Kind(group=self._classes[label], item=named.items[number - 1])
+        kinds = np.zeros(named.numbers.shape, np.uint16)
+        for kind, cells in named.by_kind(self._classes).items():
             if kind not in self.kinds and len(self.kinds) < len(self._classes) + MAX_NAMED_KINDS:
                 self.kinds.append(kind)
             if kind in self.kinds:
-                kinds[(named.numbers == number) & (named.labels == label)] = self.kinds.index(kind)
+                kinds[cells] = self.kinds.index(kind)
         fringe = cv2.dilate(kinds, np.ones((2 * FRINGE_CELLS + 1,) * 2, np.uint8))
         return np.where(kinds > 0, kinds, fringe)

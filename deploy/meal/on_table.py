@@ -33,7 +33,7 @@ class OnTable:
             cm2 = ground.area_cm2[rows, columns] * zoom_of(pose)
             for total, factor in zip(sums, (1, ground.x_mm[rows, columns], ground.y_mm[rows, columns]), strict=True):
                 total += np.bincount(dish.kinds[food], cm2 * factor, len(total))
-            grams += float(cm2 @ dish.grams_per_cm2[food])
+            grams += float(cm2 @ dish.density[food])
         return cls(sums[0], (sums[1:] / np.maximum(sums[0], 1e-9)).T, grams)
 
     @property

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
 
 from pydantic import BaseModel
 
 from platewatch.deploy.fields import IfKnown
-from platewatch.deploy.perception.items import Item
+from platewatch.deploy.perception.items import Kind
+from platewatch.deploy.perception.observation import Basis
 
 
 class State(str, Enum):
@@ -41,7 +41,6 @@ class EndReason(str, Enum):
     INTERRUPTED = "interrupted"
 
 
-Basis = Literal["area", "amount"]
 # The flags that leave a record in doubt however narrow its bounds are. The others only inform.
 DOUBTS = frozenset({"start_unseen", "sudden_drop", "dish_swapped", "depth_unknown", "interrupted"})
 
@@ -69,13 +68,6 @@ class ItemLeft(FoodLeft):
     eaten_grams: IfKnown[float] = None
     eaten_kcal: IfKnown[float] = None
     eaten_protein_g: IfKnown[float] = None
-
-
-class Kind(BaseModel):
-    """What food is counted by."""
-
-    group: str
-    item: Item | None = None  # until it has been named
 
 
 class SavedKind(Kind):

@@ -60,6 +60,7 @@ class MealSettings:
     max_zoom: float = 4.5  # of areas: the camera at half or twice the distance
 
     # Whether the picture bears the model out. Shade and tint are logarithms of ratios of colours.
+    depth_noise: float = 0.02  # of a dish's volume of food, between two frames of a still scene
     change_levels: float = 14.0  # between two pictures of one still scene, once the light is allowed for
     noise_levels: float = 0.3  # the fine detail that sensor noise leaves in a cell
     even_shade: float = 0.12  # between neighbours and between colours; more is an object, not a shadow
@@ -116,6 +117,7 @@ class MealSettings:
     # The bounds, in shares of the food served.
     margin: float = 0.02  # the error of a full or an empty plate
     margin_halfway: float = 0.03  # the further error when half is left
+    margin_of_volume: float = 0.08  # of what is left: the same food, rearranged or seen from elsewhere
     ok_width: float = 0.25  # one band of a care home's food chart
 
     def for_single_looks(self) -> "MealSettings":

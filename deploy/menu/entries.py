@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.vocabulary import ACTIONS, Action
 from platewatch.deploy.media.dates import Days, read_days
 from platewatch.deploy.media.names import name_key, tidy
 from platewatch.deploy.media.spreadsheets import Row, read_table, words_of
@@ -14,6 +15,7 @@ from platewatch.deploy.media.spreadsheets import Row, read_table, words_of
 COLUMNS = {
     "item": ("dish", "food", "name"),
     "group": ("food group",),
+    "action": (),
     "photo": ("image", "picture"),
     "date": ("day",),
     "meal": (),
@@ -36,6 +38,7 @@ AMOUNT = re.compile(r"(\d+(?:[.,]\d{1,2})?|\d+\.\d{4,})\s*([^\W\d]*)")  # 1,250 
 class Entry:
     name: str
     group: str | None
+    action: Action | None
     photo: Path | None
     days: Days
     meal: str  # as a key, or empty for any
@@ -59,7 +62,7 @@ def _entry(row: Row, days: Days, folder: Path, groups: Sequence[str]) -> Entry:
         raise UserError(f"{row.place} needs an `item` of 1 to {MAX_NAME_LENGTH} printable characters.")
     photo = folder / row["photo"].replace("\\", "/") if row["photo"] else None
     amounts = {column: _amount(row, column) for column in AMOUNTS}
-    return Entry(name, _group(row, groups), photo, days, name_key(row["meal"]), amounts)
+    return Entry(name, _group(row, groups), _action(row), photo, days, name_key(row["meal"]), amounts)
 
 
 def _group(row: Row, groups: Sequence[str]) -> str | None:
@@ -69,6 +72,15 @@ def _group(row: Row, groups: Sequence[str]) -> str | None:
         if name_key(group).removesuffix("s") == name_key(row["group"]).removesuffix("s"):
             return group
     raise UserError(f"{row.place} has the group {row['group']!r}. Leave it empty, or use one of: {', '.join(groups)}.")
+
+
+def _action(row: Row) -> Action | None:
+    for action in ACTIONS:
+        if words_of(action) == words_of(row["action"]):
+            return action
+    if row["action"]:
+        raise UserError(f"{row.place} has the action {row['action']!r}. Leave it empty, or use: {', '.join(ACTIONS)}.")
+    return None
 
 
 def _amount(row: Row, column: str) -> float | None:

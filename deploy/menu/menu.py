@@ -119,4 +119,9 @@ class Menu:
         given = {name: {entry.amounts[name] for entry in entries} - {None} for name in AMOUNTS}
         amounts = {name: values.pop() for name, values in given.items() if len(values) == 1}
         group = next((entry.group for entry in entries if entry.group), None)
-        return Item(name=entries[0].name, group=group or self._recogniser.group_of(embedding), **amounts)
+        row = self._recogniser.rows.get(name_key(entries[0].name))
+        usual = None if row is None else self._recogniser.known.items[row].action
+        action = next((entry.action for entry in entries if entry.action), usual) or self._recogniser.action_of(
+            embedding
+        )
+        return Item(name=entries[0].name, group=group or self._recogniser.group_of(embedding), action=action, **amounts)

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from PIL import Image
 from pydantic import ValidationError
 
-from platewatch.deploy.arrays import Bgr
+from platewatch.deploy.arrays import Bgr, size_of
 from platewatch.deploy.clock import steady_s
-from platewatch.deploy.errors import describe_invalid
+from platewatch.deploy.errors import UserError, describe_invalid
+from platewatch.deploy.media.depth import Depth, read_depth_png
 from platewatch.deploy.media.photos import upright_pixels
 from platewatch.deploy.outputs.messages import Command, Reply
 from platewatch.deploy.outputs.stamping import Stamper
@@ -36,6 +37,7 @@ class Request:
     received_s: float
     send: Send
     image: Bgr | None = None
+    depth: Depth | None = None
 
 
 class Inbox:
@@ -68,10 +70,11 @@ class Inbox:
             return refuse(_id_in(payload), f"the command is over {limit} bytes{advice}")
         try:
             command = Command.model_validate_json(payload)
-            request = Request(command.model_copy(update={"image": None}), now_s, send, self._image_in(command))
+            image, bare = self._image_in(command), command.model_copy(update={"image": None, "depth": None})
+            request = Request(bare, now_s, send, image, _depth_in(command, image))
         except ValidationError as error:
             return refuse(_id_in(payload), f"not a valid command ({describe_invalid(error)})")
-        except ValueError as error:
+        except (ValueError, UserError) as error:
             return refuse(_id_in(payload), str(error))
         with self._lock:
             images = sum(each.image is not None for each in (*self._waiting, request))
@@ -152,6 +155,14 @@ class Inbox:
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             raise ValueError("`image` is not a whole JPEG in base64") from None
         raise ValueError(f"each side of `image` must be from {IMAGE_SIDE_PX[0]} to {IMAGE_SIDE_PX[1]} pixels")
+
+
+def _depth_in(command: Command, image: Bgr | None) -> Depth | None:
+    if command.depth is None:
+        return None
+    if image is None:
+        raise ValueError("`depth` needs the `image` that it is aligned with")
+    return Depth.of(read_depth_png(base64.b64decode(command.depth), "`depth`"), command.intrinsics, size_of(image))
 
 
 def _id_in(payload: bytes) -> str | int | None:

@@ -10,7 +10,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer
 
 from platewatch.deploy.cameras.sources import SourceKind
 from platewatch.deploy.fields import IfKnown
-from platewatch.deploy.meal.record import Basis, Cover, EndReason, EventType, FoodLeft, Grams, ItemLeft, State
+from platewatch.deploy.meal.record import Cover, EndReason, EventType, FoodLeft, Grams, ItemLeft, State
+from platewatch.deploy.perception.observation import Basis
 from platewatch.deploy.perception.piece import Piece
 
 Date = Annotated[
@@ -61,6 +62,8 @@ class Reading(Message):
     """Like `foods`, by name. It is empty until the food has been named, a second or so into the meal."""
     drink_present: bool
     flags: list[str]
+    volume_ml: IfKnown[float] = None
+    """With depth and a clear view: the food in view, above its dishes."""
     area_cm2: IfKnown[float] = None
     """With a calibration that holds: the table that the food left covers."""
     grams: IfKnown[Grams] = None
@@ -96,7 +99,7 @@ class MealSummary(Message):
     """Like `foods`, by name. With amounts in the menu, each says how much was eaten."""
     flags: list[str]
     served_amount: IfKnown[int] = None
-    """On the basis `amount`: `served`, weighted by grams per cm²."""
+    """`served`, weighted by grams per cm² on the basis `amount`, and by millilitres per cm² on `volume`."""
     area_cm2: IfKnown[float] = None
     """With a calibration that holds: the table that the food left covers."""
     grams: IfKnown[Grams] = None
@@ -116,13 +119,23 @@ class Command(BaseModel):
 
     id: Label | StrictInt
     """Chosen by the sender, and new each time: a command with an id that has been seen is not carried out again."""
-    command: Literal["measure", "start_meal", "end_meal"] = Field(validation_alias=AliasChoices("command", "type"))
+    command: Literal["measure", "start_meal", "end_meal", "bite_failed"] = Field(
+        validation_alias=AliasChoices("command", "type")
+    )
     subject: Label | None = None
     """For `start_meal`: an opaque tag, copied to the meal's events."""
     meal_id: Label | None = None
     """For `end_meal`."""
     image: str | None = Field(None, repr=False)
     """For `measure`, with `--trigger request`: a JPEG in base64, to be used in place of the camera."""
+    depth: str | None = Field(None, repr=False)
+    """With `image`: a 16-bit PNG in base64, of millimetres and aligned with it. 0 is unknown."""
+    intrinsics: tuple[float, float, float, float] | None = None
+    """With `depth`: fx, fy, cx and cy, in pixels of `image`."""
+    food: Label | None = None
+    """For `measure`: give only the pieces whose name or group has these words."""
+    piece_id: StrictInt | None = None
+    """For `bite_failed`."""
 
 
 class Reply(Message):

@@ -6,6 +6,7 @@ from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.meal.naming import FoodPlaces
 from platewatch.deploy.meal.record import Assessment, MealEvent
 from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.perception.close_look import Bite
 from platewatch.deploy.perception.observation import Observation
 
 
@@ -18,3 +19,4 @@ class Outcome:
     events: tuple[MealEvent, ...]  # since the last outcome
     reading: Reading
     food_places: FoodPlaces | None = None  # during a meal
+    last_bites: tuple[Bite, ...] = ()  # that keep the dishes from `empty`

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.cameras.sources import SourceKind
 from platewatch.deploy.clock import Clock
-from platewatch.deploy.meal.record import Assessment, Basis, MealEvent, MealRecord, Measured
+from platewatch.deploy.meal.record import Assessment, MealEvent, MealRecord, Measured
 from platewatch.deploy.outputs.messages import Event, MealSummary, Reading
+from platewatch.deploy.perception.observation import Basis
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,9 @@ class Stamper:
     clock: Clock
     basis: Basis = "area"
 
-    def reading(self, assessment: Assessment, frame: Frame, flags: frozenset[str] = frozenset()) -> Reading:
+    def reading(
+        self, assessment: Assessment, frame: Frame, flags: frozenset[str] = frozenset(), volume_ml: float | None = None
+    ) -> Reading:
         meal = assessment.meal
         return Reading(
             station=self.station,
@@ -31,7 +34,8 @@ class Stamper:
             remaining=meal.remaining if meal else None,
             remaining_low=meal.remaining_low if meal else None,
             remaining_high=meal.remaining_high if meal else None,
-            basis=self.basis,
+            basis=meal.basis if meal else self.basis,
+            volume_ml=None if volume_ml is None else round(volume_ml, 1),
             age_ms=round(1000 * self.clock.age_s(meal.last_seen_s if meal else frame.time_s, frame.time_s)),
             foods=meal.foods if meal else {},
             items=meal.items if meal else {},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from platewatch.deploy.arrays import Array, Bgr, Mask
+from platewatch.deploy.arrays import Array, Bgr, Mask, Size, size_of
 from platewatch.deploy.perception.observation import Observation
 
 
@@ -39,13 +39,22 @@ class CloseUp:
         return np.asarray(self._sampled(mask * np.uint8(255), side_px, np.zeros(2), cell_px, cv2.BORDER_CONSTANT) > 127)
 
     def to_view(self, mask: Mask, view: Observation) -> Mask:
-        step = self.side / len(mask) / np.divide(view.frame_size, view.labels.shape[::-1])
-        corner = np.array([self.left, self.top]) * step * len(mask) / self.side
-        matrix = np.c_[np.diag(step), corner + step / 2 - 0.5]
-        return np.asarray(cv2.warpAffine(mask * np.uint8(255), matrix, view.labels.shape[::-1]) > 127)
+        size = size_of(view.labels)
+        matrix = self._onto(size, view.frame_size, len(mask))
+        return np.asarray(cv2.warpAffine(mask * np.uint8(255), matrix, size) > 127)
+
+    def to_map(self, values: Array, frame_size: Size, size: Size) -> Array:
+        """In their place in a map of the whole frame."""
+        matrix = self._onto(size, frame_size, len(values))
+        return cv2.warpAffine(values, matrix, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
     def to_frame(self, points: Array, side_px: int) -> Array:
         return np.asarray((points + 0.5) * self.side / side_px + (self.left, self.top) - 0.5)
+
+    def _onto(self, size: Size, frame_size: Size, side_px: int) -> Array:
+        scale = np.divide(size, frame_size)
+        step = self.side / side_px * scale
+        return np.asarray(np.c_[np.diag(step), scale * (self.left, self.top) + step / 2 - 0.5])
 
     def _sampled(self, image: Array, side_px: int, origin: Array, pixel_size: Array, border: int) -> Array:
         step = self.side / side_px / pixel_size

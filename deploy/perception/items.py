@@ -1,10 +1,13 @@
 """Foods by name: what the meal logic asks the recogniser, and its answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from platewatch.deploy.arrays import Array, ClassMap, Mask
+from platewatch.deploy.inference.vocabulary import Action
 
 UNKNOWN = "unknown"
 
@@ -19,6 +22,16 @@ class Item(BaseModel):
     grams: float | None = None
     kcal: float | None = None
     protein_g: float | None = None
+    action: Action | None = None
+
+
+class Kind(BaseModel):
+    """What food is counted by."""
+
+    model_config = ConfigDict(frozen=True)
+
+    group: str
+    item: Item | None = None  # until it has been named
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +46,11 @@ class NamedFood:
     items: list[Item]
     numbers: Array  # for each cell of the observation: its item's place in the list, from 1, or 0
     labels: ClassMap  # the observation's, with the groups that follow from the names
+
+    def by_kind(self, classes: Sequence[str]) -> dict[Kind, Mask]:
+        has_name = self.numbers > 0
+        pairs = np.unique(np.c_[self.numbers[has_name], self.labels[has_name]], axis=0).tolist()
+        return {
+            Kind(group=classes[label], item=self.items[number - 1]): (self.numbers == number) & (self.labels == label)
+            for number, label in pairs
+        }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ PIXEL_BUDGET = 16_000  # distances in the meal logic are in pixels of a map no l
 ROLE_CODES = {role: code for code, role in enumerate(Role)}
 MAX_FEATURES = 400
 
+Basis = Literal["area", "amount", "volume"]
+
 
 class Roles:
     """Look-up tables from a model's class indices to their roles."""
@@ -24,12 +27,12 @@ class Roles:
         self.groups_follow_names = groups_follow_names
         self.names = [segment_class.name for segment_class in classes]
         self.knows_plates = bool(indices_with_role(classes, Role.PLATE))
-        self._tables = {role: role_table(classes, role).view(np.uint8) for role in Role}
+        self.tables = {role: role_table(classes, role).view(np.uint8) for role in Role}
         self.codes = np.zeros(256, np.uint8)
         self.codes[: len(classes)] = [ROLE_CODES[segment_class.role] for segment_class in classes]
 
     def mask(self, labels: ClassMap, role: Role) -> Mask:
-        return cv2.LUT(labels, self._tables[role]).view(bool)
+        return cv2.LUT(labels, self.tables[role]).view(bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,16 @@ class Ground:
 
 
 @dataclass(frozen=True, eq=False)
+class Relief:
+    """What a depth image adds, cell by cell. The last two are None if it has too many holes."""
+
+    heights_mm: Array  # of food above its dish; NaN elsewhere
+    covers: Mask  # whatever is too high above a dish to lie on it
+    thickness_cm: Array | None = None  # millilitres for each cm² of a dish
+    volume_ml: float | None = None  # of all the food in view
+
+
+@dataclass(frozen=True, eq=False)
 class Observation:
     roles: Roles
     labels: ClassMap
@@ -53,7 +66,9 @@ class Observation:
     mass: Array | None = None  # the model's output of that name, at its own size
     ground: Ground | None = None  # while a calibration holds
     region: tuple[float, float, float, float] = (0, 0, 1, 1)  # a dish whose centre is elsewhere is someone else's
-    hidden: Mask | None = None  # by the robot's own fork
+    hidden: Mask | None = None  # by the robot's own fork, or by what the depth shows above a dish
+    relief: Relief | None = None
+    is_by_volume: bool = False
 
     @classmethod
     def of(
@@ -71,6 +86,10 @@ class Observation:
     @property
     def frame_px_per_px(self) -> float:
         return self.frame_size[0] * self.frame_size[1] / int(self.labels.size)
+
+    @property
+    def basis(self) -> Basis:
+        return "volume" if self.is_by_volume else "area" if self.mass is None else "amount"
 
     @cached_property
     def food(self) -> Mask:
@@ -99,8 +118,10 @@ class Observation:
         return self.plate | self.food | self.drink
 
     @cached_property
-    def grams_per_cm2(self) -> Array:
-        """Without a mass output, 1 everywhere."""
+    def density(self) -> Array:
+        """How much each cell of food counts: by volume ml/cm², by amount g/cm², and by area 1."""
+        if self.is_by_volume and self.relief and self.relief.thickness_cm is not None:
+            return self.relief.thickness_cm
         if self.mass is None:
             return np.ones(self.labels.shape, np.float32)
         densities = np.maximum(self.mass, 1) * np.float32(GRAMS_PER_CM2_PER_LEVEL)

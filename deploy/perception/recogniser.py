@@ -11,7 +11,7 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.loaded_model import LoadedModel
 from platewatch.deploy.inference.model_file import EMBEDDING_OUTPUT, read_model
-from platewatch.deploy.inference.vocabulary import WASTE
+from platewatch.deploy.inference.vocabulary import ACTIONS, WASTE, Action
 from platewatch.deploy.media.names import name_key
 from platewatch.deploy.perception.food_crops import INPUT_PX, PATCHES, FoodCrop, food_crops
 from platewatch.deploy.perception.items import UNKNOWN, Item, NamedFood, NameRequest
@@ -43,7 +43,9 @@ class Recogniser(LoadedModel):
         if (vocabulary := self.model.info.vocabulary) is None:
             raise UserError(f"The recogniser {model} has no vocabulary. Use the shipped one.")
         self.vocabulary, self.groups = vocabulary, [*(each.name for each in self.classes), WASTE]
-        items = [Item(name=name, group=group) for name, group in zip(vocabulary.names, vocabulary.groups, strict=True)]
+        dishes = zip(vocabulary.names, vocabulary.groups, vocabulary.actions, strict=True)
+        items = [Item(name=name, group=group, action=action) for name, group, action in dishes]
+        self._with_action = np.array([[item.action == each for each in ACTIONS] for item in items], np.float32)
         self.known = Choices(items, vocabulary.embeddings.array())
         self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
         self._usual_patches = vocabulary.usual_patches.array()
@@ -89,9 +91,17 @@ class Recogniser(LoadedModel):
         return np.asarray(mixed * np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(mixed))
 
     def group_of(self, embedding: Array) -> str:
-        """By the known dishes with the nearest names."""
-        cosines = self._directions @ embedding / np.linalg.norm(embedding)
-        return self.groups[int((softmax(20 * cosines) @ self._in_group)[:-1].argmax())]
+        return self.groups[int((self._near(embedding) @ self._in_group)[:-1].argmax())]
+
+    def action_of(self, embedding: Array) -> Action:
+        return self._likeliest_action(self._near(embedding))
+
+    def _near(self, embedding: Array) -> Array:
+        """Odds for the known dishes with the nearest names."""
+        return softmax(20 * self._directions @ embedding / np.linalg.norm(embedding))
+
+    def _likeliest_action(self, odds: Array) -> Action:
+        return ACTIONS[int((odds @ self._with_action).argmax())]
 
     def _choices_for(self, items: Sequence[Item], menu: Choices | None) -> Choices:
         """An item that is only a group stands for all of that group's dishes."""
@@ -162,7 +172,7 @@ class Recogniser(LoadedModel):
             (
                 self.known.items[leaders[n]]
                 if by_cell[part, n].mean() >= MIN_NAME_ODDS
-                else Item(name=group, group=group),
+                else Item(name=group, group=group, action=self._likeliest_action(weights[part].mean(axis=0) @ odds)),
                 part,
             )
             for n, part in _winners(by_cell)

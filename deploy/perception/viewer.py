@@ -1,5 +1,6 @@
 """From a frame to the view that the meal logic reads, with what is known of this camera's place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -12,9 +13,13 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, indices_with_role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, MASS_OUTPUT
 from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.depth import Depth
+from platewatch.deploy.perception import small_dishes
 from platewatch.deploy.perception.camera_file import CameraCalibration
 from platewatch.deploy.perception.landmarks import MoveDetector
-from platewatch.deploy.perception.observation import Ground, Observation, Roles
+from platewatch.deploy.perception.observation import Basis, Ground, Observation, Roles
+from platewatch.deploy.perception.outlines import Outline
+from platewatch.deploy.perception.relief import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class Viewer:
     def __init__(
         self, segmenter: Segmenter, placement: Placement | None = None, basis: BasisChoice = BasisChoice.AUTO
     ) -> None:
-        self.segmenter, self.placement = segmenter, placement or Placement()
+        self.segmenter, self.placement, self._basis = segmenter, placement or Placement(), basis
         self.flags: frozenset[str] = frozenset()  # of the last view
         self._roles = Roles(segmenter.classes, segmenter.model.info.groups_follow_names)
         self.weighs = basis is not BasisChoice.AREA and MASS_OUTPUT in segmenter.model.loop_outputs
@@ -55,24 +60,54 @@ class Viewer:
     def view_with_classes(self, frame: Bgr, resized: Bgr | None = None) -> tuple[Observation, ClassMap]:
         """With the class map as the model gave it."""
         image = self.segmenter.resize(frame) if resized is None else resized
-        size = size_of(frame)
-        maps, placement = self.segmenter.maps(image), self.placement
-        view = Observation.of(
-            self._roles, maps[CLASSES_OUTPUT], image, size, maps.get(MASS_OUTPUT) if self.weighs else None
-        )
+        size, placement = size_of(frame), self.placement
+        view, class_map = self._seen(frame, image)
         if placement.region != view.region:
             view = replace(view, region=placement.region)
         grid_size = size_of(view.labels)
         if placement.hidden is not None:
-            hidden = self._hidden_at(grid_size)
-            background = indices_with_role(self.segmenter.classes, Role.BACKGROUND)
-            view = replace(view, hidden=hidden, labels=np.where(hidden, np.uint8([*background, 0][0]), view.labels))
+            view = self._hiding(view, self._hidden_at(grid_size))
         if placement.calibration and not view.problem:
             is_in_place = self._moves.is_in_place(image) if self._moves else not placement.is_on_wrist
             holds = is_in_place and placement.calibration.fits(size)
             self.flags = frozenset({"camera_moved"} if not holds else () if self._moves else {"camera_unchecked"})
             view = replace(view, ground=self._ground_at(grid_size) if holds else None)
-        return view, maps[CLASSES_OUTPUT]
+        return view, class_map
+
+    def with_depth(
+        self, view: Observation, depth: Depth | None, dishes: Sequence[Outline], meal_basis: Basis | None
+    ) -> Observation:
+        """A meal keeps the basis that it began on."""
+        if depth and not view.problem:
+            relief = Survey(view, depth).relief(dishes)
+            view = replace(self._hiding(view, relief.covers), relief=relief)
+        has_volume = view.relief is not None and view.relief.volume_ml is not None
+        if meal_basis == "volume" or (meal_basis is None and has_volume and self._basis is BasisChoice.AUTO):
+            return replace(view, is_by_volume=True, problem=view.problem or (None if has_volume else "no_depth"))
+        return view
+
+    def load(self) -> None:
+        """What a small dish will need."""
+        self.segmenter.load((small_dishes.INPUT_PX,) * 2)
+
+    def _hiding(self, view: Observation, cells: Mask) -> Observation:
+        if not cells.any():
+            return view
+        background = np.uint8([*indices_with_role(self.segmenter.classes, Role.BACKGROUND), 0][0])
+        hidden = cells if view.hidden is None else cells | view.hidden
+        return replace(view, hidden=hidden, labels=np.where(cells, background, view.labels))
+
+    def _seen(self, frame: Bgr, image: Bgr) -> tuple[Observation, ClassMap]:
+        def observed() -> Observation:
+            mass = maps.get(MASS_OUTPUT) if self.weighs else None
+            return Observation.of(self._roles, maps[CLASSES_OUTPUT], image, size_of(frame), mass)
+
+        maps = self.segmenter.maps(image)
+        view = observed()
+        dishes = [] if view.problem else small_dishes.small_dishes(view)
+        for dish in dishes:
+            small_dishes.seen_closer(self.segmenter, frame, view, dish, maps)
+        return observed() if dishes else view, maps[CLASSES_OUTPUT]
 
     def _ground(self, grid_size: Size) -> Ground:
         assert self.placement.calibration

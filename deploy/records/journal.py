@@ -32,7 +32,7 @@ class Journal:
 
     def __init__(self, folder: Path, stamper: Stamper, keeps_outbox: bool) -> None:
         self.has_fault = False
-        self._folder, self._stamper, self._keeps_outbox = folder, stamper, keeps_outbox
+        self.folder, self._stamper, self._keeps_outbox = folder, stamper, keeps_outbox
         self._lock = threading.RLock()  # the MQTT thread takes from the outbox
         self._database: sqlite3.Connection | None = None
         self._unsaved_meals: dict[str, SavedMeal] = {}
@@ -142,7 +142,7 @@ class Journal:
             self.has_fault = False
 
     def _connected(self) -> sqlite3.Connection:
-        self._database = self._database or open_journal_file(self._folder)
+        self._database = self._database or open_journal_file(self.folder)
         return self._database
 
     @contextmanager
@@ -154,9 +154,7 @@ class Journal:
             except (sqlite3.Error, OSError, ValidationError) as error:
                 if not self.has_fault:
                     cause = "a stored record is damaged" if isinstance(error, ValidationError) else error
-                    log.error(
-                        "The journal in %s fails (%s). Readings go on; meals wait in memory.", self._folder, cause
-                    )
+                    log.error("The journal in %s fails (%s). Readings go on; meals wait in memory.", self.folder, cause)
                 self.has_fault = True
                 if type(error) is sqlite3.DatabaseError:  # damage; opening it again moves on to a new file
                     self._disconnect()

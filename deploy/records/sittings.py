@@ -92,7 +92,8 @@ def _moment(text: str) -> datetime:
 
 
 def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
-    is_weighed = all("served_amount" in course for course in courses)
+    basis = courses[0].get("basis")
+    is_weighed = all("served_amount" in course and course.get("basis") == basis for course in courses)
     amounts = [course["served_amount" if is_weighed else "served"] or 1 for course in courses]
     served = sum(amounts)
     status = status_of(courses, [amount / served for amount in amounts])
@@ -133,7 +134,7 @@ def _timed_row(courses: list[Course], scope: Scope) -> tuple[float, float, Row]:
             "duration_min": round((end_s - start_s) / 60),
             "courses": len(courses),
             "source": courses[0]["source"],
-            "basis": "amount" if is_weighed else "area",
+            "basis": basis if is_weighed else "area",
             "served_grams": None if math.isnan(grams) else round(grams),
             "eaten_low_percent": status.eaten_low_percent,
             "eaten_high_percent": status.eaten_high_percent,

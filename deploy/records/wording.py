@@ -28,6 +28,7 @@ UNSEEN = {
     "glare": "there was too much glare",
     "blurred": "the picture was blurred",
     "no_colour": "the picture was without colour",
+    "no_depth": "the camera gave no depth",
     "camera_fault": "the camera was not working",
     "off": "the station was not running",
     "watching": "no meal was seen while the station watched",

@@ -18,7 +18,7 @@ from platewatch.deploy.errors import UserError, require_extra
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.outputs.embedded_broker import embedded_broker, is_listening
 from platewatch.deploy.station.broker_settings import broker_address
-from platewatch.deploy.station.namer import open_recogniser
+from platewatch.deploy.station.models import open_recogniser
 from platewatch.deploy.station.settings import Settings, secret_from
 from platewatch.deploy.station.startup import Shared, run_station
 

@@ -1,59 +1,29 @@
 """The masks of foods by name that `segment` writes. All in one folder index the one list in its items.json."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from platewatch.deploy.arrays import Array, ClassMap, size_of
-from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, distinct_colour
+from platewatch.deploy.arrays import Array
+from platewatch.deploy.inference.classes import distinct_colour
 from platewatch.deploy.output_folder import OutputFolder
-from platewatch.deploy.perception.items import NamedFood
+from platewatch.deploy.station.stills import NO_FOOD, Segmentation
 
-ITEM_FILE, NO_FOOD = "items.json", "no food"
-
-
-@dataclass(frozen=True)
-class NamedMap:
-    """A class map in which each pair of an item and a group is a class of its own, so that both enlarge as one."""
-
-    kinds: ClassMap
-    legend: list[SegmentClass]  # by kind
-    classes: Array  # likewise
-    item_numbers: Array
+ITEM_FILE = "items.json"
 
 
 class ItemList:
     """An earlier run's list is added to, so that its masks still hold."""
 
-    def __init__(self, out: OutputFolder, classes: list[SegmentClass]) -> None:
-        self._out, self._classes, self.path = out, classes, out.path / ITEM_FILE
+    def __init__(self, out: OutputFolder) -> None:
+        self._out, self.path = out, out.path / ITEM_FILE
         self._names: list[str] = json.loads(self.path.read_bytes()) if out.wrote(self.path) else [NO_FOOD]
 
-    def named_map(self, class_map: ClassMap, named: NamedFood, regroups: bool) -> NamedMap:
-        """Food that has no name goes by its group's."""
-        numbers, labels = (
-            cv2.resize(plane, size_of(class_map), interpolation=cv2.INTER_NEAREST)
-            for plane in (named.numbers, named.labels)
-        )
-        is_food = np.array([each.role is Role.FOOD for each in self._classes])[class_map]
-        kinds, legend, classes = class_map.copy(), list(self._classes), list(range(len(self._classes)))
-        labels, has_name = labels if regroups else class_map, is_food & (numbers > 0)
-        for number, label in np.unique(np.c_[numbers[has_name], labels[has_name]], axis=0).tolist():
-            if len(legend) < MAX_CLASSES:
-                kinds[has_name & (numbers == number) & (labels == label)] = len(legend)
-                name = named.items[number - 1].name
-                legend.append(SegmentClass(name=name, role=Role.FOOD, colour_rgb=distinct_colour(number)))
-                classes.append(label)
-        is_shown = np.bincount(kinds.ravel(), minlength=len(legend)) > 0
-        item_numbers = [
-            self._number_of(each.name) if each.role is Role.FOOD and shown else 0
-            for each, shown in zip(legend, is_shown, strict=True)
-        ]
-        return NamedMap(kinds, legend, np.array(classes, np.uint8), np.array(item_numbers, np.uint16))
+    def numbers_of(self, seen: Segmentation) -> Array:
+        """For each of its own numbers."""
+        return np.array([0, *map(self._number_of, seen.items[1:])], np.uint16)
 
     def _number_of(self, name: str) -> int:
         if name not in self._names[1:]:

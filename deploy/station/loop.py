@@ -3,11 +3,12 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from platewatch.deploy.arrays import Size, size_of
 from platewatch.deploy.cameras.frame import Frame
-from platewatch.deploy.meal.record import EndReason
+from platewatch.deploy.meal.record import EndReason, MealEvent
 from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.deploy.outputs.commands import Inbox, Request
 from platewatch.deploy.outputs.json_lines import JsonLines
@@ -27,11 +28,12 @@ Listener = Callable[[Outcome], None]  # must not hold a live camera up
 class Station:
     pipeline: Pipeline
     picker: Picker
-    journal: Journal
+    journal: Journal | None
     inbox: Inbox
-    mqtt: MqttLink | None
-    json_lines: JsonLines | None
-    listeners: Sequence[Listener]
+    mqtt: MqttLink | None = None
+    json_lines: JsonLines | None = None
+    listeners: list[Listener] = field(default_factory=list)
+    on_event: Callable[[MealEvent], None] | None = None
     publishes_pieces: bool = False
     _frame: Frame = field(default_factory=lambda: Frame(0, 0.0))
     _image_size: Size | None = None
@@ -43,30 +45,45 @@ class Station:
         """However this ends, a meal in progress is closed and stored."""
         reason = EndReason.INTERRUPTED
         try:
-            with self.inbox.answering_at_once(self._answer_between_frames):
+            with self.answering_at_once():
                 for frame in frames:
-                    with self._turn:
-                        if stop.is_set() or not self._step(frame):
-                            return
+                    if stop.is_set():
+                        return
+                    outcome = self.step(frame)
+                    if not self.write_line(outcome):
+                        return
             reason = EndReason.RECORDING_ENDED
         finally:
-            self.pipeline.tracker.stop(reason)
-            self._stored(self.pipeline.outcome(self._frame))
+            self.stop(reason)
+
+    def answering_at_once(self) -> AbstractContextManager[None]:
+        return self.inbox.answering_at_once(self._answer_between_frames)
+
+    def step(self, frame: Frame, own_requests: Sequence[Request] = ()) -> Outcome:
+        with self._turn:
+            return self._step(frame, own_requests)
+
+    def write_line(self, outcome: Outcome) -> bool:
+        """Whether to go on."""
+        return self.json_lines.write(outcome.reading) if self.json_lines and outcome.frame.has_news else True
+
+    def stop(self, reason: EndReason) -> None:
+        self.pipeline.tracker.stop(reason)
+        self._stored(self.pipeline.outcome(self._frame))
 
     @property
     def _is_live(self) -> bool:
         return self.pipeline.stamper.source == "live"
 
-    def _step(self, frame: Frame) -> bool:
-        """Whether to go on."""
+    def _step(self, frame: Frame, own_requests: Sequence[Request]) -> Outcome:
         self.inbox.raise_if_failed()
-        if self.pipeline.stamper.clock.follow_wall_clock():
+        if self.pipeline.stamper.clock.follow_wall_clock() and self.journal:
             self.journal.correct_dates()
         self._frame = frame
         if frame.image is not None:
             self._image_size = size_of(frame.image)
-        has_news = frame.image is not None or frame.fault is not None
-        requests = self.inbox.take(frame.time_s if self._is_live else math.inf) if has_news else []
+        requests = self.inbox.take(frame.time_s if self._is_live else math.inf) if frame.has_news else []
+        requests += own_requests
         wants_pieces = self.publishes_pieces and frame.time_s - self._pieces_s >= PIECES_EVERY_S - 1e-3
         # On request each `measure` has a look of its own, since a command before it may have started the meal.
         is_measured = not self.pipeline.is_on_request and any(each.command.command == "measure" for each in requests)
@@ -80,19 +97,22 @@ class Station:
                 self._publish_pieces(self.mqtt, outcome)
         for listener in self.listeners:
             listener(outcome)
-        if frame.time_s - self._saved_s >= SAVE_EVERY_S:
+        if self.journal and frame.time_s - self._saved_s >= SAVE_EVERY_S:
             meal = self.pipeline.tracker.current
             self.journal.save_progress(meal.saved() if meal else None, outcome.reading)
             self._saved_s = frame.time_s
-        return self.json_lines.write(outcome.reading) if self.json_lines and has_news else True
+        return outcome
 
     def _stored(self, outcome: Outcome) -> Outcome:
         """Every outcome comes here first, so that nobody hears of a meal that a power cut could erase."""
         for event in outcome.events:
-            self.journal.add_event(event)
+            if self.journal:
+                self.journal.add_event(event)
+            if self.on_event:
+                self.on_event(event)
             if self.mqtt:
                 self.mqtt.deliver_outbox()
-        if not self.journal.has_fault:
+        if not (self.journal and self.journal.has_fault):
             return outcome
         flags = sorted([*outcome.reading.flags, "journal_fault"])
         return replace(outcome, reading=outcome.reading.model_copy(update={"flags": flags}))
@@ -113,7 +133,8 @@ class Station:
         """`before` is of the camera's latest frame. Gives the same, as the command leaves it."""
         command, frame, size = request.command, before.frame, self._image_size
         if request.image is not None:
-            frame = Frame(frame.index, request.received_s if self._is_live else frame.time_s, request.image)
+            time_s = request.received_s if self._is_live else frame.time_s
+            frame = Frame(frame.index, time_s, request.image, depth=request.depth)
             size = size_of(request.image)
         error = pieces = None
         try:
@@ -121,10 +142,12 @@ class Station:
                 self.pipeline.tracker.start_meal(command.subject)
             elif command.command == "end_meal":
                 self.pipeline.tracker.end_meal(command.meal_id)
-            elif self.pipeline.is_on_request:
-                pieces = self.picker.pieces(self._stored(self.pipeline.step(frame, is_asked_for=True)))
+            elif command.command == "bite_failed":
+                self.picker.note_failure(command.piece_id)
             else:
-                pieces = self.picker.pieces(before)
+                is_seen = not self.pipeline.is_on_request
+                seen = before if is_seen else self._stored(self.pipeline.step(frame, is_asked_for=True))
+                pieces = self.picker.pieces(seen, command.food)
         except RefusedCommand as refusal:
             error = str(refusal)
         after = self._stored(self.pipeline.outcome(frame))

@@ -2,22 +2,17 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.cameras.frame import Frame
-from platewatch.deploy.errors import UserError
-from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.tracker import MealTracker
-from platewatch.deploy.meal_times import parse_meal_times
 from platewatch.deploy.menu.menu import Menu
 from platewatch.deploy.perception.items import NamedFood, NameRequest
 from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.recogniser import Recogniser
-from platewatch.deploy.station.settings import Settings
 
 REPLAY_TAKES_S = 1.0  # on a recording's clock, so that every replay has its names from the same frame on
 
@@ -30,19 +25,6 @@ class Namer:
     def __call__(self, image: Bgr, view: Observation, request: NameRequest) -> NamedFood:
         choices = self.menu.choices(datetime.now().astimezone()) if self.menu else None
         return self.recogniser.name(image, view, request, choices)
-
-
-def open_recogniser(settings: Settings, cameras: int = 1) -> AbstractContextManager[Recogniser | None]:
-    return closing(Recogniser(settings.recogniser, settings.backend, cameras)) if settings.recogniser else nullcontext()
-
-
-def namer_for(settings: Settings, recogniser: Recogniser | None, segmenter: Segmenter) -> Namer | None:
-    if not recogniser:
-        if settings.menu:
-            raise UserError("A menu needs the recogniser, which is set to off. Leave one of the two out.")
-        return None
-    meal_times = parse_meal_times(settings.meal_times or "")
-    return Namer(recogniser, Menu(settings.menu, recogniser, segmenter, meal_times) if settings.menu else None)
 
 
 class NamingQueue:

@@ -4,6 +4,7 @@ import uuid
 
 from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.cameras.skipping import Decision, FrameSkipper, Pace
+from platewatch.deploy.meal.dishes.association import is_at_this_place
 from platewatch.deploy.meal.on_request import RequestTracker
 from platewatch.deploy.meal.record import Assessment, SavedMeal
 from platewatch.deploy.meal.settings import MealSettings
@@ -12,6 +13,7 @@ from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.perception.last_bite import CELLS_PER_LOOK, LastBiteSearch
 from platewatch.deploy.perception.observation import Observation
+from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.station.namer import NamingQueue
 
@@ -49,7 +51,12 @@ class Pipeline:
         assert frame.image is not None
         if self.is_on_request and not self.viewer.placement.mask_fits(frame.image):
             raise RefusedCommand("the image has another aspect than --mask, which would hide the wrong part of it")
-        return self.viewer.view(frame.image, frame.resized)
+        view, meal = self.viewer.view(frame.image, frame.resized), self.tracker.current
+        basis = meal.estimator.first_view.basis if meal else None
+        if frame.depth is None and basis != "volume":
+            return view
+        dishes = [outline for outline in find_outlines(view) if is_at_this_place(outline, self.tracker.settings)]
+        return self.viewer.with_depth(view, frame.depth, dishes, basis)
 
     def _follow_meal(self, frame: Frame, decision: Decision, view: Observation | None) -> Assessment:
         tracker = self.tracker
@@ -75,10 +82,12 @@ class Pipeline:
     def _outcome(self, frame: Frame, view: Observation | None, assessment: Assessment) -> Outcome:
         events = tuple(self.tracker.events)
         self.tracker.events.clear()
-        reading = self.stamper.reading(assessment, frame, self.viewer.flags)
+        relief = self._last_view.relief if self._last_view and not assessment.reason else None
+        reading = self.stamper.reading(assessment, frame, self.viewer.flags, relief.volume_ml if relief else None)
         meal = self.tracker.current
         places = meal.estimator.naming.places(meal.estimator.tracks) if meal else None
-        return Outcome(frame, view is not None, self._last_view, assessment, events, reading, places)
+        bites = tuple(filter(None, (track.inspection.bite for track in meal.estimator.tracks))) if meal else ()
+        return Outcome(frame, view is not None, self._last_view, assessment, events, reading, places, bites)
 
 
 def _new_id() -> str:

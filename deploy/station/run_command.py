@@ -23,7 +23,8 @@ def run(
     source: Annotated[
         str | None,
         Option(
-            help="Camera number, /dev/video0, csi://0, rtsp://..., video, or folder of frames.", show_default="the demo"
+            help="Camera number, /dev/video0, csi://0, realsense, rtsp://..., video, or folder of frames.",
+            show_default="the demo",
         ),
     ] = None,
     model: ModelSetting = None,

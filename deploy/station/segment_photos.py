@@ -6,42 +6,34 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
-import numpy as np
 from pydantic_core import to_json
 
-from platewatch.deploy.arrays import Bgr, ClassMap, size_of
+from platewatch.deploy.arrays import Array
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
 from platewatch.deploy.media.photos import photos_under, read_photo, require_distinct_names, write_photo
-from platewatch.deploy.media.pictures import enlarge, overlay, with_legend, write_class_map
+from platewatch.deploy.media.pictures import write_class_map
 from platewatch.deploy.output_folder import OutputFolder
-from platewatch.deploy.perception.items import NameRequest
-from platewatch.deploy.perception.outlines import find_outlines
-from platewatch.deploy.perception.piece import Piece
-from platewatch.deploy.perception.piece_finder import PieceFinder
-from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.progress import console, with_progress
-from platewatch.deploy.station.item_masks import ITEM_FILE, ItemList, NamedMap, write_item_mask
-from platewatch.deploy.station.namer import Namer
+from platewatch.deploy.station.item_masks import ITEM_FILE, ItemList, write_item_mask
+from platewatch.deploy.station.models import Models
+from platewatch.deploy.station.stills import Segmentation, segment_photo
 
 MASK_SUFFIX, ITEMS_SUFFIX, OVERLAY_SUFFIX, PIECES_SUFFIX = ".png", ".items.png", ".overlay.jpg", ".json"
 CLASS_FILE = "classes.json"
 WRITERS = 2
 
 
-def segment_photos(
-    viewer: Viewer, namer: Namer | None, paths: Sequence[Path], out: Path, min_bite: float | None = None
-) -> None:
+def segment_photos(models: Models, paths: Sequence[Path], out: Path, min_bite: float | None = None) -> None:
     """A photo that cannot be read does not stop the others; all such are named in one error at the end.
 
     With `min_bite` the pieces are written too.
     """
-    segmenter = viewer.segmenter
+    viewer, namer, segmenter = models.viewer, models.namer, models.viewer.segmenter
     folder = OutputFolder(out, "segment")
     photos = _places(paths, folder)
     _require_room(photos, folder, with_pieces=bool(min_bite), with_items=bool(namer))
-    items = ItemList(folder, segmenter.classes)
+    items = ItemList(folder)
     problems = []
     with ThreadPoolExecutor(WRITERS) as writers:
         writing: deque[Future[None]] = deque()
@@ -52,17 +44,9 @@ def segment_photos(
             except UserError as problem:
                 problems.append(str(problem) if str(path) in str(problem) else f"{path}: {problem}")
                 continue
-            view, class_map = viewer.view_with_classes(photo)
-            pieces = named = None
-            if namer:
-                answer = namer(photo, view, NameRequest(view.food))
-                named = items.named_map(class_map, answer, view.roles.groups_follow_names)
-            if min_bite:
-                finder = PieceFinder(segmenter, min_bite, viewer.placement.calibration)  # ids start anew in each photo
-                pieces = finder.find(photo, view, find_outlines(view))
-            writing.append(
-                writers.submit(_write, folder, photos[path], photo, class_map, named, segmenter.classes, pieces)
-            )
+            seen = segment_photo(models, photo, min_bite)
+            numbers = items.numbers_of(seen) if namer else None
+            writing.append(writers.submit(_write, folder, photos[path], seen, segmenter.classes, numbers))
             if len(writing) > WRITERS:
                 writing.popleft().result()
         for pending in writing:
@@ -106,36 +90,15 @@ def _require_room(photos: Mapping[Path, Path], out: OutputFolder, with_pieces: b
 
 
 def _write(
-    out: OutputFolder,
-    place: Path,
-    photo: Bgr,
-    class_map: ClassMap,
-    named: NamedMap | None,
-    classes: Sequence[SegmentClass],
-    pieces: list[Piece] | None,
+    out: OutputFolder, place: Path, seen: Segmentation, classes: Sequence[SegmentClass], item_numbers: Array | None
 ) -> None:
-    class_map, legend = (named.kinds, named.legend) if named else (class_map, classes)
-    mask = enlarge(class_map, size_of(photo))
     with out.writing(place.with_suffix(MASK_SUFFIX)) as partial:
-        write_class_map(partial, named.classes[mask] if named else mask, classes)
-    if named:
+        write_class_map(partial, seen.mask, classes)
+    if item_numbers is not None:
         with out.writing(place.with_suffix(ITEMS_SUFFIX)) as partial:
-            write_item_mask(partial, named.item_numbers[mask])
-    picture = with_legend(overlay(photo, mask, legend), class_map, legend)
-    if pieces is not None:
+            write_item_mask(partial, item_numbers[seen.item_mask])
+    if seen.pieces is not None:
         with out.writing(place.with_suffix(PIECES_SUFFIX)) as partial:
-            partial.write_bytes(to_json({"pieces": pieces}) + b"\n")
-        _draw_pieces(picture, pieces)
+            partial.write_bytes(to_json({"pieces": seen.pieces}) + b"\n")
     with out.writing(place.with_suffix(OVERLAY_SUFFIX)) as partial:
-        write_photo(partial, picture)
-
-
-def _draw_pieces(picture: Bgr, pieces: Sequence[Piece]) -> None:
-    thickness = max(1, max(picture.shape) // 900)
-    for piece in pieces:
-        cv2.polylines(picture, [np.array(piece.outline_px)], True, (255, 255, 255), thickness, cv2.LINE_AA)
-        turn = np.radians(piece.angle_deg)
-        axis = np.rint(np.array([np.cos(turn), np.sin(turn)]) * max(piece.box_px[2:]) / 4).astype(int)
-        cv2.line(picture, (piece.target_px - axis).tolist(), (piece.target_px + axis).tolist(), (0, 0, 0), thickness)
-        for point in (piece.target_px, *piece.scoops_px):
-            cv2.circle(picture, point, 3 * thickness, (0, 0, 0), cv2.FILLED, cv2.LINE_AA)
+        write_photo(partial, seen.overlay())

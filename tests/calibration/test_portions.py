@@ -87,7 +87,7 @@ def test_a_kitchens_own_weights_reach_the_model(tmp_path):
     platewatch("calibrate", "portions", tmp_path, tmp_path / "w.csv", *flags)  # replaces its own results
     before, after = (Viewer(Segmenter(model)).view(photos[0]) for model in (STARTER_MODEL, tmp_path / "own.onnx"))
     assert np.array_equal(before.labels, after.labels)
-    assert after.grams_per_cm2[after.food].mean() > 1.2 * before.grams_per_cm2[before.food].mean()
+    assert after.density[after.food].mean() > 1.2 * before.density[before.food].mean()
 
 
 def weighed(folder, lines):

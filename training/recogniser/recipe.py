@@ -53,7 +53,7 @@ def build_recogniser(
     """`segmenter` finds the food in the photos."""
     path = out / "recogniser.onnx"
     OutputFolder(out, "starter").require_room([path])
-    rows = read_table(dishes, {"dish": (), "group": (), "vague": ()})
+    rows = read_table(dishes, {"dish": (), "group": (), "action": (), "vague": ()})
     sampled = collect_samples(photos, Viewer(Segmenter(segmenter)), out / "samples")
     features, embeddings = (each.reshape(-1, each.shape[-1]) for each in sampled)
     words = siglip.embed_names([row["dish"] for row in rows])
@@ -63,6 +63,7 @@ def build_recogniser(
     vocabulary = Vocabulary(
         names=[row["dish"] for row in rows],
         groups=[row["group"] for row in rows],
+        actions=[row["action"] or None for row in rows],
         embeddings=Matrix.of(names),
         log_odds=[VAGUE_LOG_ODDS if row["vague"] else 0.0 for row in rows],
         usual_patches=Matrix.of(np.random.default_rng(0).permutation(targets)[:USUAL_PATCHES]),

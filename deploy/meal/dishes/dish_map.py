@@ -34,7 +34,7 @@ class DishMap:
         self.region, self.region_cells = region, area(region)
         self.bite_cells = outline.share_in_cells(settings.min_bite)
         self.food = without_specks(patch.food & patch.from_view(dilate(outline.mask, 1)), self.bite_cells)
-        self.kinds, self.grams_per_cm2 = patch.labels.astype(np.uint16), patch.grams_per_cm2.copy()
+        self.kinds, self.density = patch.labels.astype(np.uint16), patch.density.copy()
         self.picture = patch.picture.copy()  # always in the light of the first patch
         self.never_seen = (dilate(patch.having(Role.OCCLUDER), 1) | patch.outside) & ~self.food
         if outline.is_plate:
@@ -128,7 +128,7 @@ class DishMap:
     def first_density(self) -> float:
         """The weight for each cell of the well, food or not, as far as it could be seen."""
         in_view = self.well & ~self.first.blocked
-        return float((self.first.grams_per_cm2 * self.first.food)[in_view].sum()) / max(area(in_view), 1)
+        return float((self.first.density * self.first.food)[in_view].sum()) / max(area(in_view), 1)
 
     def classify(self, cells: Mask, labels: ClassMap) -> None:
         """Food that has turned up takes the segmenter's classes, but at the fringe of a named food it is that food."""
@@ -140,7 +140,7 @@ class DishMap:
 
     def food_in(self, cells: Mask) -> Food:
         kinds, count = self.kinds[cells], self._class_count + MAX_NAMED_KINDS
-        areas, weights = np.bincount(kinds, minlength=count), np.bincount(kinds, self.grams_per_cm2[cells], count)
+        areas, weights = np.bincount(kinds, minlength=count), np.bincount(kinds, self.density[cells], count)
         return Food(areas * self.scale, weights * self.scale)
 
 

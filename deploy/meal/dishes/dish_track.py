@@ -102,10 +102,10 @@ class DishTrack:
         The model's densities shift with light and distance, so the weight may only move the way that the area has.
         """
         old, new = self.food, dish.food_in(dish.food)
-        if old.area and new.area:
+        if old.area and new.area and not dish.first.view.is_by_volume:
             by_area, ratio = (new.area - old.area) * old.weight / old.area, self._settings.max_density_ratio
             low, high = sorted((old.weight + by_area * ratio, old.weight + by_area / ratio))
-            dish.grams_per_cm2 *= min(max(new.weight, low), high) / new.weight
+            dish.density *= min(max(new.weight, low), high) / new.weight
         dish.never_seen = np.zeros_like(dish.never_seen)
         dish.untouched[:] = False
         self._adopt(dish, time_s)
@@ -168,7 +168,7 @@ class DishTrack:
     @property
     def hidden_weight(self) -> float:
         dish = self.map
-        return float(dish.grams_per_cm2[dish.food & dish.hidden].sum()) * dish.scale
+        return float(dish.density[dish.food & dish.hidden].sum()) * dish.scale
 
     @property
     def exposed_s(self) -> float:
@@ -193,7 +193,9 @@ class DishTrack:
     @property
     def is_deep(self) -> bool:
         """Soup and the like, whose level can fall a long way before its area does."""
-        return self.is_plate and self.map.outline.is_filled_by(filled(self.map.first.to_view(self.map.food)))
+        dish = self.map
+        has_level = self.is_plate and dish.outline.is_filled_by(filled(dish.first.to_view(dish.food)))
+        return has_level and not dish.first.view.is_by_volume
 
     @property
     def is_bare(self) -> bool:

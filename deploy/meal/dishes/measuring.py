@@ -54,8 +54,9 @@ class Measurer:
         waited_s = np.where(dish.disputed_s > 0, dish.disputed_s + min(interval_s, MAX_INTERVAL_S), FIRST_DISPUTE_S)
         dish.disputed_s = np.where(hidden, dish.disputed_s, waited_s * disputed).astype(np.float32)
         revealed = dish.never_seen & ~hidden & ~self._patch.blocked
+        is_reweighed = self._patch.view.is_by_volume and self._weigh_by_depth()
         if not (disputed.any() or revealed.any() or change.cells.any()):
-            return Measurement(has_food_in_sight)
+            return Measurement(has_food_in_sight, is_reweighed)
 
         is_due = dish.disputed_s >= self._settings.rise_s
         added, arriving = (change.borne_out(disputed & seen & when) for when in (is_due, ~is_due))
@@ -72,7 +73,7 @@ class Measurer:
         gained = come & ~found
         measurement = Measurement(
             has_food_in_sight,
-            is_changed=bool(is_afresh or gone.any() or come.any()),
+            is_changed=bool(is_reweighed or is_afresh or gone.any() or come.any()),
             found=dish.food_in(found) if found.any() else None,
             gained=gained if gained.any() else None,
             arriving_area=area(arriving) * dish.scale,
@@ -134,8 +135,19 @@ class Measurer:
         is_as_near = abs(math.log(zoom_of(patch.pose))) < self._settings.same_distance
         if is_afresh and is_as_near and not self._settings.is_bite_by_bite:
             weighed, named = self._seen, come | self._seen & erode(self._change.cells, 1)
-        dish.grams_per_cm2[weighed] = patch.grams_per_cm2[weighed]
+        weighed = weighed | self._seen & is_afresh if patch.view.is_by_volume else weighed
+        dish.density[weighed] = patch.density[weighed]
         dish.classify(named, patch.labels)
+
+    def _weigh_by_depth(self) -> bool:
+        """Depth sees food go from the top of a heap, which no outline shows. Gives whether any has come or gone."""
+        dish, density = self._dish, self._patch.density
+        cells = dish.food & self._seen & ~dilate(self._hidden, 2)
+        held = dish.density[dish.food].sum()
+        is_changed = abs(density[cells].sum() - dish.density[cells].sum()) > self._settings.depth_noise * held
+        if is_changed:
+            dish.density[cells] = density[cells]
+        return bool(is_changed)
 
     def _unwatched_s(self, cells: Mask) -> float:
         return max(0.0, float(self._dish.exposed_s[cells].mean()) - self._settings.reach_s) if cells.any() else 0.0
@@ -144,4 +156,4 @@ class Measurer:
         if not found_bare.any():
             return 0.0
         dish, could_go = self._dish, self._settings.eating_rate_per_s * self._unwatched_s(found_bare) * self._most_area
-        return min(area(found_bare) * dish.scale, could_go) * float(dish.first.grams_per_cm2[found_bare].mean())
+        return min(area(found_bare) * dish.scale, could_go) * float(dish.first.density[found_bare].mean())

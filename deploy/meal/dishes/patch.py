@@ -53,8 +53,8 @@ class Patch:
         return self.values_from_view(self.view.labels)
 
     @cached_property
-    def grams_per_cm2(self) -> Array:
-        return self._warped(self.view.grams_per_cm2, cv2.INTER_LINEAR)
+    def density(self) -> Array:
+        return self._warped(self.view.density, cv2.INTER_LINEAR)
 
     @cached_property
     def _roles(self) -> Array:

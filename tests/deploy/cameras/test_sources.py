@@ -87,7 +87,7 @@ def test_local_cameras_are_opened_through_the_right_backend(monkeypatch, source,
     opened, real_capture = [], cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: opened.append(arguments) or real_capture())
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   YES (1.20.3)")
-    device_named(source).open()
+    assert list(device_named(source).pictures()) == []
     assert opened == [(target, api)]
 
 
@@ -108,7 +108,7 @@ def test_read_that_never_returns_is_abandoned_for_a_new_one(monkeypatch):
         def release(self):
             self.is_released = True
 
-    with closing(live.LiveCamera(Device("a stand-in", "", HangsOnce))) as camera:
+    with closing(live.LiveCamera(Device("a stand-in", "", lambda: devices.read_until_failure(HangsOnce())))) as camera:
         camera.open()
         frames = list(islice(camera.frames(), 9))
     release.set()

@@ -12,17 +12,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from platewatch.deploy.assets import STARTER_MODEL
+from platewatch.deploy.assets import RECOGNISER, STARTER_MODEL
 from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.forms import derive_graph
 from platewatch.deploy.inference.model_file import read_model
 from tests.gpu_stand_ins.prepare import FOLDER
+from tests.support.colour_model import flat_frame
 from tests.support.running import CHECKOUT, platewatch, refusal, replay
 from tests.support.tensorrt_rules import broken_rules
 
 HAS_TENSORRT = importlib.util.find_spec("tensorrt") is not None
 STAND_IN_TENSORRT = CHECKOUT / "tests" / "gpu_stand_ins" / "python"
+UNNAMED = ["--recogniser", "off"]
 PRECISIONS = ["fp32", "fp16", "int8"]
 
 
@@ -86,11 +88,20 @@ def test_asking_for_tensorrt_without_it_is_an_error():
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_engine_gives_the_cpus_masks_and_is_built_once(gpu, precision, tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), list(demo_frames(every=45))[1])
-    assert "Building" in platewatch("engine", "--precision", precision).stderr
+    naming = [] if precision == "fp16" else UNNAMED  # the recogniser has only this precision
+    assert "Building" in platewatch("engine", "--precision", precision, *naming).stderr
     masks = []
     for backend, form in (("tensorrt", precision), ("onnxruntime", "fp32")):
         result = platewatch(
-            "segment", tmp_path / "a.png", "--backend", backend, "--precision", form, "--out", tmp_path / backend
+            "segment",
+            tmp_path / "a.png",
+            "--backend",
+            backend,
+            "--precision",
+            form,
+            *naming,
+            "--out",
+            tmp_path / backend,
         )
         assert "Building" not in result.stderr
         with Image.open(tmp_path / backend / "a.png") as mask:
@@ -109,25 +120,26 @@ def test_runners_on_several_threads_give_their_own_results_and_free_the_gpu(real
 
 
 def test_damaged_engine_is_built_again(gpu, colour_model):
-    path = Path(platewatch("engine", "--model", colour_model).stdout.strip())
+    path = Path(platewatch("engine", "--model", colour_model, *UNNAMED).stdout.strip())
     path.write_bytes(path.read_bytes()[:-9] + b"123456789")
     next(path.parent.glob("*.timings")).write_bytes(b"from another GPU")
-    assert "built again" in platewatch("engine", "--model", colour_model).stderr
-    assert "Building" not in platewatch("engine", "--model", colour_model).stderr
+    assert "built again" in platewatch("engine", "--model", colour_model, *UNNAMED).stderr
+    assert "Building" not in platewatch("engine", "--model", colour_model, *UNNAMED).stderr
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("changed", ["STAND_IN_VERSION", "STAND_IN_BUILD"])
 def test_engine_of_another_tensorrt_is_built_again(stand_in, colour_model, monkeypatch, changed):
-    platewatch("engine", "--model", colour_model)
+    platewatch("engine", "--model", colour_model, *UNNAMED)
     monkeypatch.setenv(changed, "10.16.2")
-    assert "Building" in platewatch("engine", "--model", colour_model).stderr
+    assert "Building" in platewatch("engine", "--model", colour_model, *UNNAMED).stderr
 
 
 @pytest.mark.slow
 def test_buffers_are_allocated_once_and_all_freed(stand_in, colour_model, flat_meal):
-    assert len(replay(flat_meal, "--model", colour_model, "--backend", "tensorrt", "--every-frame")) == 210
-    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 4 * 5}  # for each of four engines
+    flags = ["--model", colour_model, "--recogniser", RECOGNISER, "--backend", "tensorrt", "--every-frame"]
+    assert len(replay(flat_meal, *flags)) == 210
+    assert stand_in() == {"retained": 0, "live_buffers": 0, "allocations": 5 * 5}  # for each of five engines
 
 
 @pytest.mark.slow
@@ -158,6 +170,13 @@ def test_each_failure_is_named_and_leaves_nothing_behind(
     assert (stand_in()["retained"], stand_in()["live_buffers"], list(tmp_path.rglob("*.engine"))) == (0, 0, [])
     fallen_back = platewatch(*run).stderr
     assert (cause in fallen_back, "Backend: onnxruntime" in fallen_back) == (True, True)
+
+
+@pytest.mark.slow
+def test_compare_frees_its_engines_at_exit(stand_in, colour_model, tmp_path):
+    cv2.imwrite(str(photo := tmp_path / "a.png"), flat_frame(1))
+    result = platewatch("compare", photo, photo, "--model", colour_model, "--backend", "tensorrt", *UNNAMED)
+    assert ("Warning" in result.stderr, stand_in()["retained"], stand_in()["live_buffers"]) == (False, 0, 0)
 
 
 @pytest.mark.slow

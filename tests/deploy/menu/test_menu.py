@@ -38,6 +38,13 @@ def test_known_dishes_need_no_encoder_and_keep_the_kitchens_spelling(menu_of, wi
     assert {item.name: item.group for item in items} == {"Mashed Potato": "grains", "baked beans": "vegetables"}
 
 
+def test_action_comes_from_the_menu_or_the_dish(menu_of):
+    items = menu_of("item,action\nplain spaghetti,\nbeef steak,\nrisotto,\ntagliatelle,Cut First").items
+    assert [item.action for item in items] == ["twirl", "cut_first", "scoop", "cut_first"]
+    with pytest.raises(UserError, match="the action 'sip'"):
+        menu_of("item,action\npho,sip")
+
+
 def test_new_word_without_an_encoder_names_the_ways_out(menu_of, without_encoder):
     with pytest.raises(UserError, match=r"'milchreis'.*`photo`.*platewatch menu"):
         menu_of("item\nMilchreis")

@@ -8,6 +8,7 @@ from pytest import approx
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.meal.record import State
 from platewatch.deploy.meal.settings import MealSettings
+from platewatch.deploy.perception import small_dishes
 from platewatch.deploy.perception.piece_splitting import split_pieces
 from platewatch.deploy.perception.viewer import Viewer
 from platewatch.deploy.station.picking import Picker
@@ -101,7 +102,8 @@ def test_pieces_have_a_topic_of_their_own(start_station, camera, mosquitto, subs
 
 
 @pytest.mark.parametrize("place", [(0, 0), (0.5, 0.5), (-0.7, 0.1)])
-def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(colour_model, place):
+def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(colour_model, place, monkeypatch):
+    monkeypatch.setattr(small_dishes, "SMALL_BELOW", 0)
     watcher, plate = Watcher(colour_model), {"size": HD, "plate_px": HD[0] // 5}
     # As blind to specks as a real network.
     watcher.pipeline.viewer.segmenter.resize = lambda frame: np.kron(
@@ -112,7 +114,18 @@ def test_a_last_bite_too_small_for_the_network_keeps_the_plate_from_empty(colour
     assert states_of(said) == {State.EATING}
     assert "last_bite" in said[-1].flags
     assert remaining_of(said).min() > 0
+    watcher.picker.finder._pieces_at = lambda *_: ()  # nor does the close-up of the dish see it
+    [piece] = watcher.pieces(with_bites([place], MealSettings.min_bite**0.5, **plate))
+    assert piece.target_px == approx(np.divide(HD, 2) + np.multiply(place, HD[0] / 10), abs=5)
     last = watcher.show(with_bites([], **plate), seconds=5, fps=1)[-1]
     assert last.state is State.EMPTY
     assert last.meal.remaining == 0
     assert "last_bite" not in last.flags
+
+
+def test_small_dish_gets_a_closer_look(colour_model):
+    viewer, frame = Viewer(Segmenter(colour_model)), with_bites([(0, 0)], 0.5, size=HD, plate_px=HD[0] // 8)
+    bare = viewer.segmenter.resize(with_bites([], size=HD, plate_px=HD[0] // 8))  # the first look misses the food
+    view = viewer.view(frame, bare)
+    assert view.food.sum() * view.frame_px_per_px == approx(np.pi * 60**2, rel=0.15)
+    assert (np.argwhere(view.food).mean(axis=0) + 0.5) / view.food.shape == approx(0.5, abs=0.01)

@@ -8,6 +8,7 @@ from pytest import approx
 from tests.support.brokers import wait_until
 from tests.support.colour_model import COLOURS_BGR, with_bites
 from tests.support.running import refusal
+from tests.support.solids import INTRINSICS, Solid, rendered
 
 PLACES = [(-0.4, 0), (0.4, 0)]
 
@@ -59,3 +60,16 @@ def test_mask_hides_the_robots_own_fork(ask, tmp_path):
 
 def test_no_camera_needs_requests():
     assert "--trigger request" in refusal("run", "--source", "none")
+
+
+def test_depth_and_a_failed_bite_over_mqtt(ask):
+    ask, (frame, depth) = ask(), rendered([Solid(-35, 0, 20, 20), Solid(35, 0, 15, 10)])
+    look = {"image": jpeg(frame), "depth": base64.b64encode(cv2.imencode(".png", depth)[1]).decode()}
+    ask("start_meal")
+    reply = ask("measure", **look, intrinsics=INTRINSICS)
+    assert reply["reading"]["volume_ml"] == approx(32.2, rel=0.1)
+    assert [piece["height_mm"] for piece in reply["pieces"]] == approx([20, 10], abs=1.5)
+    assert ask("bite_failed", piece_id=reply["pieces"][0]["id"])["ok"]
+    assert ask("measure", **look, intrinsics=INTRINSICS)["pieces"] == reply["pieces"][1:]
+    assert "intrinsics" in ask("measure", **look)["error"]
+    assert "not a whole PNG" in ask("measure", image=look["image"], depth=look["image"])["error"]
