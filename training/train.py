@@ -13,10 +13,11 @@ from lightning.fabric import Fabric
 from platewatch.deploy.arrays import Size, size_of
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import SegmentClass
-from platewatch.deploy.inference.model_file import ModelInfo, ResizeRule, read_model
+from platewatch.deploy.inference.model_file import BITE_OUTPUT, ModelInfo, ResizeRule, read_model
+from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.media.pictures import enlarge
 from platewatch.deploy.output_folder import OutputFolder
-from platewatch.deploy.progress import console
+from platewatch.deploy.progress import console, with_progress
 from platewatch.deploy.sampling import spread
 from platewatch.training.checkpoint import Checkpoint
 from platewatch.training.composites.compositor import Compositor
@@ -25,12 +26,14 @@ from platewatch.training.curves import PLOT_FILE, TABLE_FILE
 from platewatch.training.datasets.class_list import food_table
 from platewatch.training.datasets.completing import Completer
 from platewatch.training.datasets.crops import Crops, Pool, WholePhotos, WithContours
+from platewatch.training.datasets.fingerprints import ENOUGH_PX, Fingerprints
 from platewatch.training.datasets.folder import Example
 from platewatch.training.datasets.hints import Hints
 from platewatch.training.datasets.photo_cache import PhotoCache
 from platewatch.training.datasets.saliency import SaliencyMaps
 from platewatch.training.drawing.sprite import Sprite
 from platewatch.training.export import export_network
+from platewatch.training.inheritance import inherit_close_up_heads, with_inherited_calibrations
 from platewatch.training.learner import Learner
 from platewatch.training.models.catalogue import CONTOUR_NETWORKS, network_of
 from platewatch.training.models.light_fpn import LightFpn
@@ -40,7 +43,8 @@ from platewatch.training.scoring.scores import Confusion
 from platewatch.training.start import Start
 from platewatch.training.trainer import fit
 
-PHOTOS_ON_THE_CURVE = 24
+PHOTOS_ON_THE_CURVE = CALIBRATION_PHOTOS = 24
+CONTOUR_STEPS_KEPT = 150
 MODEL_FILE, CHECKPOINT_FILE = "model.onnx", "checkpoint.safetensors"
 
 
@@ -105,9 +109,21 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
     fit(fabric, learner, crops, run.schedule, checkpoint, lambda: _mean_iou(network, run, photos, rule))
     path = out / MODEL_FILE
     if fabric.is_global_zero:
-        info = ModelInfo(classes=run.classes, strides={}, resize=rule, network=run.start.network.model_dump())
+        start = read_model(run.start.model) if run.start.model else None
+        if start and start.offers(BITE_OUTPUT) and isinstance(network, LightFpn) and not run.adds_contours:
+            steps = min(CONTOUR_STEPS_KEPT, run.schedule.steps // 2 + 1)
+            inherit_close_up_heads(network, start, _with_contours(plain, run), steps)
+        earlier = Fingerprints(start.info.trained_on if start else None)
+        seen = earlier.stored_with(read_photo(e.photo, ENOUGH_PX) for e in with_progress(run.examples, "Noting photos"))
+        network_spec = run.start.network.model_dump()
+        info = ModelInfo(classes=run.classes, strides={}, resize=rule, network=network_spec, trained_on=seen)
         samples = [photos.read(example)[0] for example in run.examples[:3]]
         agreement = export_network(network, info, path, samples, maker)
+        if start:
+            frames = [photos.read(example)[0] for example in spread(run.examples, CALIBRATION_PHOTOS)]
+            whole = with_inherited_calibrations(read_model(path), start, frames)
+            with OutputFolder(out, maker).writing(path) as partial:
+                whole.write(partial)
         checkpoint.path.unlink()
         shutil.rmtree(photos.folder.parent)
         console.print(f"Wrote {path}. It agrees with PyTorch on {agreement:.2%} of pixels.")

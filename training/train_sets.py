@@ -7,20 +7,22 @@ from pathlib import Path
 from platewatch.deploy.arrays import Size
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role
-from platewatch.deploy.inference.model_file import MASS_OUTPUT, read_model
+from platewatch.deploy.inference.model_file import read_model
 from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.progress import console
 from platewatch.training.datasets.completing import Completer, missing_tableware
 from platewatch.training.datasets.crops import Pool
-from platewatch.training.datasets.folder import LabelledSet
+from platewatch.training.datasets.folder import Example, LabelledSet
 from platewatch.training.datasets.overview import show_sets
 from platewatch.training.datasets.split import MEALS_FILE, MIN_PHOTOS, SPLIT_FILE, split_by_meal, write_split
 from platewatch.training.schedule import PAPER_EPOCHS, PaperSchedule, Schedule
-from platewatch.training.scoring.evaluation import score_examples
+from platewatch.training.scoring.evaluation import Evaluation, score_examples, shares_a_class
 from platewatch.training.scoring.report import print_scores, require_room_for_report, write_report
 from platewatch.training.start import Start
 from platewatch.training.train import TrainingRun, contour_run, require_room_for_run, train
 from platewatch.training.trainer import launch
+
+WORSE_FROM = 0.01  # of food IoU; two runs differ by so much
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,20 @@ def train_on_sets(
             evaluation = score_examples(model, sets[0], held_out)
             print_scores(evaluation)
             console.print(f"Wrote {write_report(evaluation, out)}.")
+            if start.model:
+                _compare_with_start(evaluation, start.model, sets[0], held_out)
+
+
+def _compare_with_start(new: Evaluation, start: Path, labelled: LabelledSet, held_out: Sequence[Example]) -> None:
+    """By food IoU, which `remaining` rests on, and which does not depend on the names of classes."""
+    if (after := new.of_whole_masks.food_iou()) is None or not shares_a_class(labelled, read_model(start).info.classes):
+        return
+    with console.capture():  # that it lacks the new classes is no news
+        before = score_examples(start, labelled, held_out).of_whole_masks.food_iou() or 0.0
+    console.print(f"Food IoU on the held-out photos was {before:.3f} before training, and is now {after:.3f}.")
+    if after < before - WORSE_FROM:
+        advice = "Keep the one that it started from, or train with more --steps or photos."
+        console.print(f"The new model is worse at finding food. {advice}", style="yellow")
 
 
 def _added_classes(labelled: LabelledSet, start: Start, asked: bool | None) -> list[SegmentClass]:
@@ -112,5 +128,3 @@ def add_contours(model: Path, sets: Sequence[LabelledSet], steps: int, out: Path
         raise UserError(f"{sets[0].folder} has other classes than {model}. Use the photos that it was trained on.")
     pools = [Pool(labelled.examples, len(labelled.examples) ** 0.5) for labelled in sets]
     train(contour_run(model, pools, steps), out, launch())
-    if source.info.int8_ranges or source.offers(MASS_OUTPUT):
-        console.print("The new file is not calibrated. Run `platewatch calibrate portions` and `int8` on it again.")

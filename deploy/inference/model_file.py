@@ -58,6 +58,7 @@ class ModelInfo(BaseModel):
     int8_float_layers: dict[str, list[str]] = {}  # by backend; only those whose INT8 form has been proved
     grams_interval: GramsInterval | None = None  # only where the mass output was fitted at a known scale
     groups_follow_names: bool = False  # the starter's own groups give way to the recogniser's; a user's do not
+    trained_on: IfKnown[str] = None  # perceptual hashes of photos, in base64
     vocabulary: IfKnown[Vocabulary] = None  # a recogniser's
 
 

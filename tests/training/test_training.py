@@ -24,7 +24,7 @@ from tests.support.running import platewatch, refusal, replay
 def test_own_classes_from_photos_to_readings(own_set, tmp_path):
     out = tmp_path / "run"
     trained = platewatch(
-        "train", own_set, *"--steps 150 --size 192x160 --batch-size 4 --learning-rate 0.003".split(), "--out", out
+        "train", own_set, *"--steps 60 --size 192x160 --batch-size 3 --learning-rate 0.003".split(), "--out", out
     )
     assert "agrees with PyTorch" in trained.stderr
     written = {"model.onnx", "model.safetensors", "data.jpg", "curves.png", "curves.csv", "split.json"}
@@ -33,6 +33,9 @@ def test_own_classes_from_photos_to_readings(own_set, tmp_path):
     assert scores["iou"]["supper"] > 0.6
     assert scores["trained_on"]
     assert (out / "report.html").read_text().count("<img") == 12
+    model = read_model(out / "model.onnx")
+    assert model.offers("contour", "bite", "mass") == ("contour", "bite", "mass")
+    assert model.info.int8_float_layers
     video = write_video(tmp_path / "meal.avi", [RenderedMeal((192, 160)).after(0).image] * 30)
     assert list(replay(video, "--model", out / "model.onnx")[-1]["foods"]) == ["supper"]
 
@@ -40,7 +43,8 @@ def test_own_classes_from_photos_to_readings(own_set, tmp_path):
 @pytest.mark.slow
 def test_export_with_food_alone_keeps_plates_and_is_scored_on_what_it_did_not_see(data, tmp_path):
     export = data / "formats" / "roboflow-yolo"
-    platewatch("train", export, "--steps", 10, "--batch-size", 2, "--out", tmp_path)
+    said = platewatch("train", export, "--steps", 10, "--batch-size", 2, "--size", "256x192", "--out", tmp_path).stderr
+    assert "before training" in said
     assert [c.name for c in read_model(tmp_path / "model.onnx").info.classes[-4:]] == [
         "Tofu",
         "plate",

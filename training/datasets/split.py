@@ -15,10 +15,14 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from platewatch.deploy.arrays import Bgr, Mask
 from platewatch.deploy.errors import UserError
+from platewatch.deploy.inference.model_file import read_model
 from platewatch.deploy.media.names import name_key
 from platewatch.deploy.media.photo_index import PhotoIndex
+from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.media.spreadsheets import PHOTO_COLUMN, read_table
 from platewatch.deploy.output_folder import OutputFolder
+from platewatch.deploy.progress import with_progress
+from platewatch.training.datasets.fingerprints import ENOUGH_PX, Fingerprints
 from platewatch.training.datasets.folder import Example, LabelledSet
 
 MEALS_FILE, SPLIT_FILE = "meals.csv", "split.json"
@@ -137,7 +141,11 @@ def write_split(folder: Path, trained: Sequence[Example], held_out: Sequence[Exa
 
 
 def not_trained_on(examples: Sequence[Example], model: Path) -> list[Example]:
-    """By the split that `train` left beside a model. Photos are known by their content, wherever they now lie."""
+    """By the hashes in the model's file. One from release 0.2.0 has none, but may have its split beside it."""
+    if seen := Fingerprints(read_model(model).info.trained_on):
+        return [
+            e for e in with_progress(examples, "Looking for seen photos") if read_photo(e.photo, ENOUGH_PX) not in seen
+        ]
     path = model.with_name(SPLIT_FILE)
     if not path.is_file():
         return list(examples)

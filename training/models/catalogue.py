@@ -68,14 +68,16 @@ def network_of(model: Path) -> NetworkSpec:
     return spec
 
 
-def load_network(model: Path, classes: Sequence[SegmentClass] | None = None) -> Network:
-    """A model's network with its weights, less the heads that were added to it later.
+def load_network(model: Path, classes: Sequence[SegmentClass] | None = None, with_heads: bool = False) -> Network:
+    """A model's network with its weights, by default less the heads that were added to it later.
 
     Other `classes` are matched by name, and new ones start untrained.
     """
     old_classes = read_model(model).info.classes
     weights_path = model.with_suffix(".safetensors")
     network = network_of(model).build(classes or old_classes, pretrained=False)
+    if with_heads and isinstance(network, LightFpn):
+        network.add_close_up_heads()
     old_rows = network.head_rows(old_classes)
     try:
         weights = load_file(weights_path)

@@ -124,9 +124,10 @@ class LightFpn(Network):
         groups = groups - (groups.logsumexp(dim=1, keepdim=True) if self.training else groups.amax(dim=1, keepdim=True))
         scores = torch.cat([kinds[:, :-1], kinds[:, -1:] + groups], dim=1)
         outputs = {"scores": scores.index_select(1, self.class_order), "context": context, "detail": merged[0]}
-        if self.contour_head and self.bite_head:
+        if self.contour_head:
             # The pyramid has learned to smooth over the gaps within a food; the backbone's first map still has them.
             sources = [maps[0], merged[0], F.interpolate(merged[1], scale_factor=2.0)]
             outputs["contour"] = self.contour_head(torch.cat(sources, dim=1))
+        if self.bite_head:
             outputs["bite"] = self.bite_head(images)
         return outputs

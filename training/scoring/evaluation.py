@@ -13,13 +13,13 @@ import numpy as np
 
 from platewatch.deploy.arrays import Array, Bgr, ClassMap, size_of
 from platewatch.deploy.errors import UserError
-from platewatch.deploy.inference.classes import Role, SegmentClass, indices_with_role
+from platewatch.deploy.inference.classes import MAX_CLASSES, Role, SegmentClass, indices_with_role
 from platewatch.deploy.inference.model_file import CLASSES_OUTPUT, CONTOUR_OUTPUT, read_model
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.media.pictures import enlarge, fit_within
 from platewatch.deploy.progress import console, with_progress
 from platewatch.training.datasets.check import read_labelled_set
-from platewatch.training.datasets.class_list import NOT_FOOD, SOME_FOOD, food_table
+from platewatch.training.datasets.class_list import NOT_FOOD, UNLABELLED, food_table
 from platewatch.training.datasets.contour_planes import contour_plane
 from platewatch.training.datasets.folder import Example, LabelledSet
 from platewatch.training.datasets.split import not_trained_on
@@ -43,6 +43,7 @@ class ScoredPhoto:
 class Evaluation:
     title: str
     confusion: Confusion
+    of_whole_masks: Confusion  # of those that mark something as not food, and so can show a false positive
     boundaries: list[dict[str, float | None]]  # by photo
     worst: list[ScoredPhoto]
     to_model_labels: Array
@@ -51,10 +52,10 @@ class Evaluation:
     contours: dict[str, float] | None = None
 
     def scores(self) -> dict[str, Any]:
-        confusion, present = self.confusion, self.confusion.present()
+        confusion, whole, present = self.confusion, self.of_whole_masks, self.confusion.present()
         classes = {
             name: {
-                "iou": confusion.iou(target),
+                "iou": whole.iou(target),
                 "accuracy": confusion.accuracy(target),
                 "boundary_f1": mean_of(photo.get(name) for photo in self.boundaries),
             }
@@ -64,9 +65,10 @@ class Evaluation:
         return {
             "photos": len(self.boundaries),
             "trained_on": self.was_trained_on,
-            "food_iou": confusion.food_iou(),
+            "food_iou": whole.food_iou(),
+            "food_recall": confusion.food_recall(),
             **{f"mean_{key}": mean_of(each[key] for each in counted) for key in ("iou", "accuracy", "boundary_f1")},
-            "iou": confusion.iou_by_class(),
+            "iou": {name: classes[name]["iou"] for name, target in present.items() if target.in_the_mean},
             "classes": classes,
             **({"contours": self.contours} if self.contours else {}),
             "median_ms": round(self.median_ms, 2),
@@ -110,9 +112,8 @@ def score_examples(
     model: Path, labelled: LabelledSet, examples: Sequence[Example], alter: Callable[[Bgr], Bgr] = lambda photo: photo
 ) -> Evaluation:
     with closing(Segmenter(model)) as segmenter:
-        classes = segmenter.classes
-        to_model_labels = _label_table(labelled, classes)
-        total = Confusion.empty(classes)
+        classes, to_model_labels = _matched(labelled, segmenter.classes)
+        total = whole = Confusion.empty(classes)
         boundaries = []
         times_ms = []
         worst: list[ScoredPhoto] = []
@@ -127,23 +128,37 @@ def score_examples(
             confusion = Confusion.of(classes, truth, predicted)
             total += confusion
             small = (fit_within(each, OUTLINE_PX, cv2.INTER_NEAREST_EXACT) for each in (truth, predicted))
-            boundaries.append(boundary_scores(confusion, *small))
-            worst.append(ScoredPhoto(example, class_map, confusion.food_iou(), confusion.wrong_share()))
+            is_whole = bool(confusion.counts[~food_table(classes)].any() or not (truth == UNLABELLED).any())
+            whole += confusion if is_whole else Confusion.empty(classes)
+            boundaries.append(boundary_scores(confusion, *small) if is_whole else {})
+            food_iou = confusion.food_iou() if is_whole else None
+            worst.append(ScoredPhoto(example, class_map, food_iou, confusion.wrong_share()))
             worst = sorted(worst, key=lambda scored: -scored.wrong_share)[:WORST_KEPT]
-    title = f"{model.name} on {labelled.folder.resolve().name}"
-    return Evaluation(title, total, boundaries, worst, to_model_labels, statistics.median(times_ms))
-
-
-def _label_table(labelled: LabelledSet, ours: Sequence[SegmentClass]) -> Array:
-    """Classes are matched by name. One that the model lacks still says whether it is food."""
-    known = {segment_class.name.casefold(): index for index, segment_class in enumerate(ours)}
-    if not any(segment_class.name.casefold() in known for segment_class in labelled.classes):
-        raise UserError(f"{labelled.folder} shares no class with the model, whose classes are: {', '.join(known)}.")
-    table = np.arange(256, dtype=np.uint8)
-    for index, segment_class in enumerate(labelled.classes):
-        table[index] = known.get(
-            segment_class.name.casefold(), SOME_FOOD if segment_class.role is Role.FOOD else NOT_FOOD
+    if unknown := [c.name for c in classes[len(segmenter.classes) :] if c.name in total.present()]:
+        console.print(
+            f"The model has no class for {', '.join(unknown)}, so each scores 0. See --rename.", style="yellow"
         )
+    if total.counts.sum() > whole.counts.sum():
+        console.print("Masks that mark only food cannot show false positives. They count towards recall, not IoU.")
+    title = f"{model.name} on {labelled.folder.resolve().name}"
+    return Evaluation(title, total, whole, boundaries, worst, to_model_labels, statistics.median(times_ms))
+
+
+def shares_a_class(labelled: LabelledSet, ours: Sequence[SegmentClass]) -> bool:
+    return not {c.name.casefold() for c in ours}.isdisjoint(c.name.casefold() for c in labelled.classes)
+
+
+def _matched(labelled: LabelledSet, ours: Sequence[SegmentClass]) -> tuple[list[SegmentClass], Array]:
+    """The model's classes, then the foods that it has no name for; and each mask value's place among them."""
+    known = {segment_class.name.casefold(): index for index, segment_class in enumerate(ours)}
+    if not shares_a_class(labelled, ours):
+        raise UserError(f"{labelled.folder} shares no class with the model, whose classes are: {', '.join(known)}.")
+    classes = [*ours, *(c for c in labelled.classes if c.role is Role.FOOD and c.name.casefold() not in known)]
+    if len(classes) > MAX_CLASSES:
+        raise UserError(f"The model and {labelled.folder} have over {MAX_CLASSES} classes together. Use --rename.")
+    known = {segment_class.name.casefold(): index for index, segment_class in enumerate(classes)}
+    table = np.arange(256, dtype=np.uint8)
+    table[: len(labelled.classes)] = [known.get(c.name.casefold(), NOT_FOOD) for c in labelled.classes]
     if indices_with_role(ours, Role.PLATE) and not indices_with_role(labelled.classes, Role.PLATE):
         table[indices_with_role(labelled.classes, Role.BACKGROUND)] = NOT_FOOD
-    return table
+    return classes, table

@@ -19,14 +19,18 @@ from platewatch.training.scoring.evaluation import Evaluation, ScoredPhoto
 
 REPORT_FILE, MAKER = "report.html", "evaluate"
 PICTURE_PX = 480
-MEASURES = {"iou": "IoU", "accuracy": "accuracy", "boundary_f1": "boundary F1"}
+MEASURES = {"iou": "IoU", "accuracy": "recall", "boundary_f1": "boundary F1"}
 PARTIAL_NAMES = {NOT_FOOD: "not food", SOME_FOOD: "some food"}
 
 
 def _rows(scores: dict[str, Any]) -> list[list[str]]:
     named = {**scores["classes"], "mean": {key: scores[f"mean_{key}"] for key in MEASURES}}
     rows = [[name, *(_shown(each[key]) for key in MEASURES)] for name, each in named.items()]
-    return [["", *MEASURES.values()], *rows, ["all food as one", _shown(scores["food_iou"]), "", ""]]
+    return [
+        ["", *MEASURES.values()],
+        *rows,
+        ["all food as one", _shown(scores["food_iou"]), _shown(scores["food_recall"]), ""],
+    ]
 
 
 def _shown(score: float | None) -> str:

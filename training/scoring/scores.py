@@ -80,7 +80,14 @@ class Confusion:
         return int(true[:, predicted].sum()), int(true.sum()), int(counts[:, predicted].sum())
 
     def food_iou(self) -> float | None:
-        return self.iou(Target(food_table(self.classes), np.arange(256) == UNLABELLED, False))
+        return self.iou(self._all_food)
+
+    def food_recall(self) -> float | None:
+        return self.accuracy(self._all_food)
+
+    @property
+    def _all_food(self) -> Target:
+        return Target(food_table(self.classes), np.arange(256) == UNLABELLED, False)
 
     def wrong_share(self) -> float:
         return float(self.counts[~allowed_classes(self.classes)].sum() / max(self.counts.sum(), 1))
