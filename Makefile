@@ -30,7 +30,9 @@ demo: $(VENV)/.runtime
 	trap 'kill $$listener 2>/dev/null; rm -f $$heard' EXIT; trap 'exit 130' INT TERM; \
 	$(BIN)/python deploy/run_camera.py && echo && echo "What examples/feeding_subscriber.py heard over MQTT:" && cat $$heard
 
+# Tests start hundreds of commands, each of which would compile the source where Python is told to cache none.
 test: $(VENV)/.development
+	$(BIN)/python -m compileall -q platewatch deploy calibration training
 	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/.development

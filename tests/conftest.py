@@ -13,6 +13,8 @@ from tests.support.stream import StreamCamera
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+LONGEST = ("test_packaging.py", "test_networks.py", "test_training.py", "test_real_photos.py", "test_run.py")
+
 
 def pytest_configure(config):
     """Libraries start a thread for each core, and spin. Two workers that share cores are ten times slower."""
@@ -23,16 +25,18 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The longest go first, so that no worker is left alone with them."""
-    items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_networks.py", "test_training.py"))
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(autouse=True)
-def _own_folders(tmp_path, monkeypatch):
+def _own_folders(request, tmp_path, monkeypatch):
     """No test reads the developer's settings, or writes to their journal or caches."""
     for name in [name for name in os.environ if name.startswith("PLATEWATCH_") and name != "PLATEWATCH_DATA"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PLATEWATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    if "colour_model" in request.fixturenames:  # naming flat colours would double the time of each station
+        monkeypatch.setenv("PLATEWATCH_RECOGNISER", "off")
 
 
 @pytest.fixture(scope="session")

@@ -61,7 +61,7 @@ def test_compare(meal, tmp_path):
 
 
 def test_compare_says_its_bounds(meal, tmp_path):
-    command = ["compare", tmp_path / "before.png", tmp_path / "after.jpg"]
+    command = ["compare", tmp_path / "before.png", tmp_path / "after.jpg", "--recogniser", "off"]
     result = json.loads(platewatch(*command, "--json").stdout)
     assert f"({result['remaining_low']:.0%} to {result['remaining_high']:.0%})" in platewatch(*command).stdout
 

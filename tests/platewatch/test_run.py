@@ -91,7 +91,7 @@ def test_frames_of_any_size_and_aspect(tmp_path, size):
     video = write_video(
         tmp_path / "meal.avi", [meal.after(bites).image for bites in (0, 3, 6) for _ in range(8)], fps=2
     )
-    readings = replay(video, "--basis", "area")  # a rendered meal has no true weight
+    readings = replay(video, "--basis", "area", "--recogniser", "off")  # a rendered meal has no true weight
     assert (readings[7]["remaining"], readings[15]["remaining"], readings[-1]["state"]) == (
         1,
         approx(0.5, abs=0.1),
@@ -143,7 +143,7 @@ def test_bad_input_gets_one_clear_message(tmp_path, monkeypatch, flag, value, ca
     assert cause in message
 
 
-def test_help_and_the_loop_load_no_torch(flat_meal):
-    for arguments in (["--help"], ["run", "--source", flat_meal, "--mqtt", "off"]):
+def test_help_and_the_loop_load_no_torch(flat_meal, colour_model):
+    for arguments in (["--help"], ["run", "--source", flat_meal, "--model", colour_model, "--mqtt", "off"]):
         imports = platewatch(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert ("typer" in imports, "torch" in imports) == (True, False)

@@ -4,4 +4,6 @@ import pytest
 
 from platewatch.training.precision import has_fast_bfloat16
 
-long_training = pytest.mark.skipif(not has_fast_bfloat16(), reason="takes ten times as long without fast bfloat16")
+long_training = pytest.mark.skipif(
+    not has_fast_bfloat16(), reason="would take CI past its limit on a CPU without bfloat16"
+)

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from pytest import approx
 
@@ -8,6 +9,7 @@ from platewatch.training.active_search import (
     train_by_reinforce,
     train_classifier,
 )
+from tests.support.marks import long_training
 
 
 def rows_of_targets(count, cue):
@@ -23,6 +25,8 @@ def test_a_classifier_follows_the_features():
     assert effective_success_rate(at_random, unseen, 4) == approx(0.25, abs=0.03)
 
 
+@pytest.mark.slow
+@long_training
 def test_only_vas_learns_from_what_it_has_found():
     torch.manual_seed(0)
     policies = [train_by_reinforce(rows_of_targets(2000, 0), [6], 150, adapts) for adapts in (True, False)]

@@ -13,6 +13,7 @@ from platewatch.training.datasets.check import read_labelled_set
 from platewatch.training.datasets.folder import read_mask
 from platewatch.training.labelling.clusters import Cluster, Spot, read_clusters, write_clusters
 from platewatch.training.labelling.teacher import upsample_along_colours
+from tests.support.marks import long_training
 from tests.support.running import platewatch, refusal
 from tests.support.tensorrt_rules import broken_rules
 
@@ -59,6 +60,7 @@ def test_existing_masks_are_never_overwritten(own_set):
 
 
 @pytest.mark.slow
+@long_training
 def test_teacher_learns_from_a_few_masks_and_exports(own_set, tmp_path):
     few = shutil.copytree(own_set, tmp_path / "few", ignore=shutil.ignore_patterns("2.*", "3.*"))
     platewatch(
@@ -76,6 +78,7 @@ def test_teacher_learns_from_a_few_masks_and_exports(own_set, tmp_path):
 
 
 @pytest.mark.slow
+@long_training
 def test_teacher_learns_from_named_clusters(own_set, tmp_path):
     images, out = own_set / "images", tmp_path / "out"
     assert "needs examples" in refusal("label", images, "--out", out)

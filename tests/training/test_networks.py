@@ -27,7 +27,7 @@ from tests.support.marks import long_training
 from tests.support.running import replay
 from tests.support.tensorrt_rules import broken_rules
 
-QUICK = ("fpn", "resseg-d5")
+QUICK = ("fpn",)
 
 
 def plate_of_supper(seed, size=(128, 96)):

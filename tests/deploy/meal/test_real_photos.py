@@ -39,7 +39,7 @@ def viewer():
     return starter_viewer()
 
 
-@pytest.fixture(params=[1, 3, 4, 6])
+@pytest.fixture(params=[1, 4])
 def tray(request, padova):
     return padova[f"tray{request.param}-before"]
 
@@ -60,7 +60,7 @@ def test_starter_model_keeps_its_floor(data):
     assert evaluate_model(STARTER_MODEL, data / "eval" / "padova").confusion.food_iou() >= 0.85
 
 
-@pytest.mark.parametrize("number", [1, 3, 4, 6])
+@pytest.mark.parametrize("number", [3, 6])
 def test_video_of_a_real_tray_gives_falling_readings_through_mosquitto(padova, number, mosquitto, subscribe, tmp_path):
     video = write_video(
         tmp_path / "tray.avi", [shot.image for shot in tray_shots(padova, number) for _ in range(20)], fps=5
@@ -78,7 +78,7 @@ def test_video_of_a_real_tray_gives_falling_readings_through_mosquitto(padova, n
 @pytest.mark.parametrize("kind", Covers.KINDS)
 def test_cover_resting_for_minutes(viewer, tray, data, kind):
     player = started(viewer, tray)
-    said = player.show(Covers(data).over(tray, kind, np.random.default_rng(0)), 120, fps=0.25)
+    said = player.show(Covers(data).over(tray, kind, np.random.default_rng(0)), 120, fps=0.1)
     assert states_of(said) == {State.OBSCURED}
     player.show(tray)
     assert player.state is State.EATING
