@@ -45,10 +45,17 @@ def inherit_close_up_heads(network: LightFpn, start: ModelFile, crops: WithConto
     network.bite_head = bite_head
 
 
-def with_inherited_calibrations(model: ModelFile, start: ModelFile, photos: Sequence[Bgr]) -> ModelFile:
+def with_inherited_calibrations(
+    model: ModelFile, start: ModelFile, photos: Sequence[Bgr], is_same_trunk: bool
+) -> ModelFile:
     frames = [*photos, *(cv2.flip(photo, 1) for photo in photos)] * -(-MIN_FRAMES // (2 * len(photos)))
     if layer := stored_layer(start):
-        model = with_mass(model, _on_new_features(layer, start, model, frames), start.info.grams_interval)
+        interval = start.info.grams_interval if is_same_trunk else None
+        model = with_mass(model, _on_new_features(layer, start, model, frames), interval)
+        if start.info.grams_interval and not interval:
+            console.print(
+                "It goes by amount, but gives no grams until `platewatch calibrate portions` has checked them."
+            )
     if start.info.int8_ranges:
         try:
             return calibrate(model, frames)[0]

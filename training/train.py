@@ -121,7 +121,7 @@ def train(run: TrainingRun, out: Path, fabric: Fabric, complete: Completer | Non
         agreement = export_network(network, info, path, samples, maker)
         if start:
             frames = [photos.read(example)[0] for example in spread(run.examples, CALIBRATION_PHOTOS)]
-            whole = with_inherited_calibrations(read_model(path), start, frames)
+            whole = with_inherited_calibrations(read_model(path), start, frames, is_same_trunk=run.adds_contours)
             with OutputFolder(out, maker).writing(path) as partial:
                 whole.write(partial)
         checkpoint.path.unlink()
