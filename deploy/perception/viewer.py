@@ -80,7 +80,8 @@ class Viewer:
         """A meal keeps the basis that it began on."""
         if depth and not view.problem:
             relief = Survey(view, depth).relief(dishes)
-            view = replace(self._hiding(view, relief.covers), relief=relief)
+            # A hand stays a hand: as a mere cover, a finger would pass for cutlery.
+            view = replace(self._hiding(view, relief.covers & ~view.occluder), relief=relief)
         has_volume = view.relief is not None and view.relief.volume_ml is not None
         if meal_basis == "volume" or (meal_basis is None and has_volume and self._basis is BasisChoice.AUTO):
             return replace(view, is_by_volume=True, problem=view.problem or (None if has_volume else "no_depth"))

@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from platewatch.deploy.arrays import Size, size_of
@@ -45,19 +44,13 @@ class Station:
         """However this ends, a meal in progress is closed and stored."""
         reason = EndReason.INTERRUPTED
         try:
-            with self.answering_at_once():
+            with self.inbox.answering_at_once(self._answer_between_frames):
                 for frame in frames:
-                    if stop.is_set():
-                        return
-                    outcome = self.step(frame)
-                    if not self.write_line(outcome):
+                    if stop.is_set() or not self.write_line(self.step(frame)):
                         return
             reason = EndReason.RECORDING_ENDED
         finally:
             self.stop(reason)
-
-    def answering_at_once(self) -> AbstractContextManager[None]:
-        return self.inbox.answering_at_once(self._answer_between_frames)
 
     def step(self, frame: Frame, own_requests: Sequence[Request] = ()) -> Outcome:
         with self._turn:

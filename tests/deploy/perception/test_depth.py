@@ -4,13 +4,19 @@ from itertools import islice
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
+import cv2
 import numpy as np
 import pytest
 from pytest import approx
 
 from platewatch import Monitor, UserError
 from platewatch.deploy.cameras.realsense import realsense_pictures
+from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.media.depth import Depth
+from platewatch.deploy.perception.outlines import find_outlines
+from platewatch.deploy.perception.viewer import Viewer
 from tests.support.running import refusal, replay
+from tests.support.scenes import exact_view, served, with_arm
 from tests.support.solids import FLOOR_MM, INTRINSICS, Solid, bowl, rendered, write_pairs
 
 HEAP = Solid(0, 0, 55, 36, is_dome=True)
@@ -122,6 +128,14 @@ def test_cover_that_looks_like_the_bare_dish_is_found_by_its_height(robot, piece
     for _ in range(3):
         reading = measure(robot, frame, depth).reading
         assert (reading.state, reading.remaining) == ("obscured", 1)
+
+
+def test_a_hand_high_above_the_dish_is_still_a_hand(colour_model):
+    view = exact_view(with_arm(served()))
+    mm = cv2.resize(np.where(view.occluder, np.float32(200), np.float32(400)), view.frame_size, interpolation=0)
+    depth = Depth.of(mm, (500, 500, *np.divide(view.frame_size, 2)), view.frame_size)
+    seen = Viewer(Segmenter(colour_model)).with_depth(view, depth, find_outlines(view), None)
+    assert (seen.relief.covers.any(), np.array_equal(seen.occluder, view.occluder)) == (True, True)
 
 
 def test_recorded_pairs(colour_model, tmp_path):
