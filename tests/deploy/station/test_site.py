@@ -52,7 +52,8 @@ def test_one_camera_that_fails_leaves_the_others_running(mosquitto, subscribe, c
 
 def test_a_camera_that_hangs_does_not_hold_up_the_opening_of_another(camera, cleanup):
     silent = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-    hanging = threading.Thread(target=device_named(f"http://127.0.0.1:{silent.getsockname()[1]}/").open)
+    device = device_named(f"http://127.0.0.1:{silent.getsockname()[1]}/")
+    hanging = threading.Thread(target=lambda: list(device.pictures()))
     hanging.start()
     with silent.accept()[0], open_source(camera.url, 10, None):
         assert hanging.is_alive()
