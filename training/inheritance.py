@@ -31,7 +31,7 @@ def inherit_close_up_heads(network: LightFpn, start: ModelFile, crops: WithConto
     assert network.contour_head and earlier.contour_head
     network.contour_head.load_state_dict(earlier.contour_head.state_dict())
     bite_head, network.bite_head, earlier.bite_head = earlier.bite_head, None, None
-    optimiser = torch.optim.AdamW(network.to(device).contour_head.parameters(), LEARNING_RATE)
+    optimiser = torch.optim.AdamW(network.contour_head.to(device).parameters(), LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, steps)
     network.eval()
     for step in with_progress(range(steps), "Keeping contours"):
