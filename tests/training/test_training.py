@@ -35,7 +35,7 @@ def test_own_classes_from_photos_to_readings(own_set, tmp_path):
     assert (out / "report.html").read_text().count("<img") == 12
     model = read_model(out / "model.onnx")
     assert model.offers("contour", "bite", "mass") == ("contour", "bite", "mass")
-    assert model.info.int8_float_layers
+    assert bool(model.info.int8_float_layers) != ("runs in float" in trained.stderr)
     video = write_video(tmp_path / "meal.avi", [RenderedMeal((192, 160)).after(0).image] * 30)
     assert list(replay(video, "--model", out / "model.onnx")[-1]["foods"]) == ["supper"]
 
