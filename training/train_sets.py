@@ -22,7 +22,7 @@ from platewatch.training.start import Start
 from platewatch.training.train import TrainingRun, contour_run, require_room_for_run, train
 from platewatch.training.trainer import launch
 
-WORSE_FROM = 0.01  # of food IoU; two runs differ by so much
+WORSE_FROM = 0.01  # of food IoU
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.errors import UserError, require_extra
 from platewatch.deploy.media.depth import Depth, Intrinsics
 
-WIDTH_PX, HEIGHT_PX, FPS = 640, 480, 30  # which every D400 camera offers in both streams, over USB 2 too
+WIDTH_PX, HEIGHT_PX, FPS = 640, 480, 30  # of both streams
 READ_TIMEOUT_MS = 2500
 
 log = logging.getLogger(__name__)
