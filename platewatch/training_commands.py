@@ -163,9 +163,19 @@ def label(
         Path | None, Option(help="A classes.json.", show_default="that of --masks, or the starter's")
     ] = None,
     export: Annotated[bool, Option(help="Also write the teacher as a model file, teacher.onnx.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Label by clicking, on a page in your browser.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="Of that page.", show_default="a free one")] = 0,
 ) -> None:
     """Make masks for photos that have none."""
     require_extra("train", *TRAINING_LIBRARIES)
+    if serve:
+        if method or tags or rename or threshold or masks or clusters or like or export:
+            raise UserError("--serve takes only --out, --classes and --port.")
+        require_extra("train", "transformers", "starlette", "uvicorn")
+        from platewatch.training.labelling.clicks.routes import serve_page
+
+        serve_page(images, out, classes, port)
+        return
     method = method or (LabelMethod.INFERCAM if tags else LabelMethod.TEACHER)
     if method is LabelMethod.TEACHER and (tags or rename or threshold):
         raise UserError("--tags, --rename and --threshold are for --method cam or infercam.")

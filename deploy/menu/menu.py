@@ -100,7 +100,8 @@ class Menu:
 
     def _of_photo(self, path: Path) -> Array:
         photo = read_photo(path)
-        if (embedding := self._recogniser.embedding_of_food(photo, self._viewer.view(photo))) is None:
+        view = self._viewer.view(photo)
+        if (embedding := self._recogniser.embedding_of_food(photo, view, view.food)) is None:
             raise UserError(f"No food is found in {path}, of the menu {self._path}. Take it from above, on a plate.")
         return embedding
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from platewatch.deploy.arrays import Array, Bgr
+from platewatch.deploy.arrays import Array, Bgr, Mask
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.loaded_model import LoadedModel
@@ -81,9 +81,9 @@ class Recogniser(LoadedModel):
         cosines = _unit(served.embeddings) @ self._directions[row] * [each.group == item.group for each in served.items]
         return served.items[int(cosines.argmax())] if cosines.max() > SAME_DISH else item
 
-    def embedding_of_food(self, frame: Bgr, view: Observation) -> Array | None:
-        """The largest food in a photo, as if it were a name."""
-        if not (crops := food_crops(view.food, view)):
+    def embedding_of_food(self, frame: Bgr, view: Observation, food: Mask) -> Array | None:
+        """Its largest piece, as if that were a name."""
+        if not (crops := food_crops(food, view)):
             return None
         patches, weights = self._embedded(frame, view, crops[0])
         logits = weights.mean(axis=0) @ patches @ self.known.embeddings.T

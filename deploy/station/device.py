@@ -68,10 +68,11 @@ def _serve_web(settings: Settings, boards: Sequence[Board], parts: ExitStack) ->
     for place, has_pages in ((dashboard, True), (settings.metrics, False)):
         if place and place.lower() != "off":
             require_extra("dashboard", *WEB_LIBRARIES)
-            from platewatch.deploy.dashboard.server import serving  # noqa: PLC0415  (an extra)
+            from platewatch.deploy.dashboard.routes import routes  # noqa: PLC0415  (an extra)
+            from platewatch.deploy.dashboard.web_server import serving  # noqa: PLC0415
 
             password = secret_from(settings.dashboard_password, settings.dashboard_password_file)
-            url = parts.enter_context(serving(place, password, boards, has_pages))
+            url = parts.enter_context(serving(place, password, routes(boards, has_pages)))
             log.info("%s", f"Dashboard: {url}" if has_pages else f"Metrics: {url}metrics")
 
 

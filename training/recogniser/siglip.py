@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import batched
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +9,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from platewatch.deploy.arrays import Array, Bgr
-from platewatch.deploy.errors import UserError
 from platewatch.deploy.progress import with_progress
-from platewatch.training.precision import best_device, has_fast_bfloat16
+from platewatch.training.pretrained import pretrained, pretrained_network
 
 ENCODER = "google/siglip2-base-patch16-224"
 PROMPTS = ["{}", "{} served on a canteen tray, seen from above."]
@@ -20,29 +18,10 @@ TEXT_TOKENS, TEXT_BATCH = 64, 32  # it was trained on texts that were padded to 
 PATCHES = 14  # across
 
 
-def _loaded(kind: str, encoder: str, **options: Any) -> Any:
-    import transformers  # noqa: PLC0415  (slow to import)
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        return getattr(transformers, kind).from_pretrained(encoder, **options)
-    except (OSError, ValueError):
-        raise UserError(
-            f"The encoder {encoder} cannot be fetched from huggingface.co, nor read as a folder. "
-            f"Copy the files of {ENCODER} into a folder, and name that."
-        ) from None
-
-
-def _tower(kind: str, encoder: str) -> Any:
-    dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
-    return _loaded(kind, encoder, dtype=dtype, use_safetensors=True).eval().to(best_device())
-
-
 @torch.inference_mode()
 def embed_names(names: Sequence[str], prompts: Sequence[str] = PROMPTS, encoder: str = ENCODER) -> Array:
     """Unit vectors."""
-    tokenizer, tower = _loaded("AutoTokenizer", encoder), _tower("SiglipTextModel", encoder)
+    tokenizer, tower = pretrained("AutoTokenizer", encoder), pretrained_network("SiglipTextModel", encoder)
     texts = [prompt.format(name.lower()) for name in names for prompt in prompts]
     parts = []
     for batch in with_progress(list(batched(texts, TEXT_BATCH, strict=False)), "Embedding names"):
@@ -55,7 +34,7 @@ class LocalEmbedder:
     """The image tower, with its attention pooling confined to a window, since two foods often touch."""
 
     def __init__(self, encoder: str = ENCODER) -> None:
-        tower = _tower("SiglipVisionModel", encoder)
+        tower = pretrained_network("SiglipVisionModel", encoder)
         self._tower = getattr(tower, "vision_model", tower)
 
     @torch.inference_mode()

@@ -1,0 +1,1 @@
+"""Labelling by clicks, on a local page."""
