@@ -132,7 +132,7 @@ def dashboard(folder):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def page():
-        for path in ("stations", "stations/0/view.jpg"):
+        for path in ("tables", "view.jpg?table=t"):
             opener.open(f"http://127.0.0.1:{port}/{path}").read()
 
     with streamed_meal(30) as url:
@@ -141,7 +141,7 @@ def dashboard(folder):
             ("no viewer", ["--dashboard", port], None),
             ("one viewer", ["--dashboard", port], page),
         ):
-            with device(folder, "--source", url, *flags) as (process, _):
+            with device(folder, "--source", url, "--station", "t", *flags) as (process, _):
                 wait_until(
                     lambda flags=flags: (folder / "readings").stat().st_size and (not flags or is_listening(port))
                 )

@@ -12,3 +12,16 @@ class BasisChoice(str, Enum):
     AUTO = "auto"
     AREA = "area"
     AMOUNT = "amount"
+
+
+class ReportFormat(str, Enum):
+    CSV = "csv"
+    JSON = "json"
+    HTML = "html"
+    FHIR = "fhir"
+
+
+class ReportBy(str, Enum):
+    DAY = "day"
+    SUBJECT = "subject"
+    DISH = "dish"

@@ -3,6 +3,8 @@
 from platewatch import (
     calibrate_commands,
     device_commands,
+    hub_command,
+    meals_commands,
     menu_command,
     photo_commands,
     report_command,
@@ -19,6 +21,7 @@ for command in (
     photo_commands.bench,
     menu_command.menu,
     report_command.report,
+    hub_command.hub,
     device_commands.engine,
     device_commands.doctor,
     training_commands.check,
@@ -29,6 +32,7 @@ for command in (
     training_commands.starter,
 ):
     app.command()(command)
+app.add_typer(meals_commands.meals, name="meals")
 app.add_typer(calibrate_commands.calibrate, name="calibrate")
 
 

@@ -19,6 +19,7 @@ from platewatch.deploy.meal.record import EndReason
 from platewatch.deploy.media.depth import Depth
 from platewatch.deploy.outputs.commands import Request
 from platewatch.deploy.outputs.messages import Command, Event, Reading, Reply
+from platewatch.deploy.records.seat_plan import SeatPlanFile
 from platewatch.deploy.station.broker_settings import broker_address
 from platewatch.deploy.station.models import open_models
 from platewatch.deploy.station.settings import Settings
@@ -89,6 +90,7 @@ class Monitor:
                 AtOnce(),
                 keeps_journal=bool(address or chosen.state_dir),
                 keeps_outbox=bool(address),
+                seat_plan=SeatPlanFile(chosen.seat_plan) if chosen.seat_plan else None,
             )
             station.on_event = lambda event: self.events.append(station.pipeline.stamper.event(event))
             if address:
@@ -126,7 +128,7 @@ class Monitor:
         return self._ask(command, self._frame(frame, time_s, depth, intrinsics))
 
     def start_meal(self, subject: str | None = None) -> Reply:
-        """The next plate that is seen is a new meal. `subject` is copied to its events."""
+        """The next plate that is seen is a new meal. With a fixed camera, a `subject` waits for a fresh tray."""
         return self._ask(_command("start_meal", subject=subject))
 
     def end_meal(self) -> Reply:

@@ -21,12 +21,17 @@ MAX_HUNG_READERS = 3
 log = logging.getLogger(__name__)
 
 
+class NoPicture(UserError):
+    pass
+
+
 class LiveCamera:
     def __init__(self, device: Device, prepare: Callable[[Frame], Frame] = lambda frame: frame) -> None:
         self._device, self._prepare = device, prepare
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._is_connected, self._is_unseen = True, False
+        self._is_stale = False
         self._progress_s = steady_s()
         self._readers: list[tuple[threading.Thread, threading.Event]] = []
 
@@ -36,7 +41,7 @@ class LiveCamera:
         with self._changed:
             self._changed.wait_for(lambda: self._newest or not self._is_connected, HUNG_AFTER_S)
         if self._newest is None:
-            raise UserError(f"The source {self._device.name} gives no picture. {self._device.advice}")
+            raise NoPicture(f"The source {self._device.name} gives no picture. {self._device.advice}")
         return self._newest
 
     def close(self) -> None:
@@ -44,6 +49,9 @@ class LiveCamera:
         for _, retired in self._readers:
             retired.set()
         self._readers[-1][0].join(timeout=3)
+
+    def reopen(self) -> None:
+        self._is_stale = True
 
     def frames(self) -> Iterator[Frame]:
         """They count from 0 when this starts. A gap in the count is frames that came while the loop was busy."""
@@ -72,7 +80,7 @@ class LiveCamera:
         self._readers[-1][1].set()
         self._readers = [reader for reader in self._readers if reader[0].is_alive()]
         if len(self._readers) >= MAX_HUNG_READERS:
-            raise UserError(f"The driver of {self._device.name} hangs. {self._device.advice} Then start again.")
+            raise NoPicture(f"The driver of {self._device.name} hangs. {self._device.advice} Then start again.")
         self._start_reader()
 
     def _start_reader(self) -> None:
@@ -97,7 +105,8 @@ class LiveCamera:
     def _read_until_failure(self, retired: threading.Event) -> None:
         with closing(self._device.pictures()) as pictures:
             for image, depth in pictures:
-                if retired.is_set():
+                if retired.is_set() or self._is_stale:
+                    self._is_stale = False
                     return
                 index = self._newest.index + 1 if self._newest else 0
                 frame = self._prepare(Frame(index, steady_s(), image, depth=depth))

@@ -14,6 +14,7 @@ from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.assets import DEMO_VIDEO
 from platewatch.deploy.cameras.devices import device_named
 from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
+from platewatch.deploy.cameras.freezing import with_freezes_as_faults
 from platewatch.deploy.cameras.live import LiveCamera
 from platewatch.deploy.cameras.preparing import read_ahead
 from platewatch.deploy.cameras.recordings import at_real_speed, open_recording
@@ -42,12 +43,14 @@ def open_source(
     device = None if source is None else device_named(source)
     if device:
         with closing(LiveCamera(device, prepare)) as camera:
-            yield Source("live", device.name, _image_of(camera.open()), camera.frames())
+            yield Source(
+                "live", device.name, _image_of(camera.open()), with_freezes_as_faults(camera.frames(), camera.reopen)
+            )
         return
     path = DEMO_VIDEO if source is None else Path(source).expanduser()
     with closing(open_recording(path, fps)) as decoded, closing(read_ahead(map(prepare, decoded))) as recording:
         first = next(recording)
-        every: Iterator[Frame] = itertools.chain([first], recording)
+        every = with_freezes_as_faults(itertools.chain([first], recording))
         if source is None if realtime is None else realtime:
             every = at_real_speed(every)
         yield Source("demo" if source is None else "replay", source or "a rendered meal", _image_of(first), every)

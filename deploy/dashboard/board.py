@@ -2,29 +2,37 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from platewatch.deploy.arrays import Bgr
 from platewatch.deploy.meal.naming import FoodPlaces
-from platewatch.deploy.outputs.commands import Inbox
+from platewatch.deploy.outputs.commands import Send
 from platewatch.deploy.outputs.messages import Reading
-from platewatch.deploy.outputs.mqtt import MqttLink
 from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.records.rows import Row
 
 SILENT_AFTER_S = 2.0
 MAX_CURVE_POINTS = 600
 
 
-@dataclass
+class Broker(Protocol):
+    @property
+    def faults(self) -> dict[str, str]: ...
+
+
+@dataclass(eq=False)
 class Board:
     name: str
     problem: str | None = None  # why the station is not running
+    has_no_camera: bool = False
     viewer: Viewer | None = None
-    inbox: Inbox | None = None
-    mqtt: MqttLink | None = None
+    send: Callable[[bytes, Send], None] | None = None  # a command, and where its reply goes
+    broker: Broker | None = None
     state_folder: Path | None = None
     image: Bgr | None = None
     view: Observation | None = None
@@ -34,21 +42,28 @@ class Board:
     _reading: Reading | None = None
     _shown_s: float = 0.0
     meal_id: str | None = None
+    heard_s: float | None = None  # since 1970
+    recent: tuple[float, list[Row]] | None = None  # its last sittings, and when they were read
 
-    def connect(self, name: str, viewer: Viewer, inbox: Inbox, state_folder: Path) -> None:
+    def connect(self, name: str, viewer: Viewer, send: Callable[[bytes, Send], None], state_folder: Path) -> None:
         self.name = name
         self.viewer = viewer
-        self.inbox = inbox
+        self.send = send
         self.state_folder = state_folder
-        self.problem = None
+        self.problem, self.has_no_camera = None, False
 
     def show(self, outcome: Outcome) -> None:
         frame, reading, self.view = outcome.frame, outcome.reading, outcome.view
         self.food_places = outcome.food_places
-        self._reading, self._shown_s = reading, time.monotonic()
-        if frame.image is not None or frame.fault:
+        if frame.has_news:
             self.image = frame.image
             self.frames[reading.state.value] += 1
+        self.note(reading)
+
+    def note(self, reading: Reading) -> None:
+        if self._reading and self._reading.meal_id != reading.meal_id:
+            self.recent = None
+        self._reading, self._shown_s, self.heard_s = reading, time.monotonic(), time.time()
         if reading.remaining is None:
             return
         if reading.meal_id != self.meal_id:
@@ -75,4 +90,4 @@ class Board:
     @property
     def broker_faults(self) -> dict[str, str]:
         """By name, each with words for the page."""
-        return self.mqtt.faults if self.mqtt else {}
+        return self.broker.faults if self.broker else {}

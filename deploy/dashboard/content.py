@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
+from datetime import date, datetime
 from typing import Any
 
 import cv2
@@ -12,16 +11,21 @@ import numpy as np
 from platewatch.deploy.arrays import Bgr, Mask, size_of
 from platewatch.deploy.dashboard.aiming import aiming_advice
 from platewatch.deploy.dashboard.board import Board
+from platewatch.deploy.dashboard.site import Site
+from platewatch.deploy.errors import UserError
 from platewatch.deploy.meal.record import DOUBTS, State
+from platewatch.deploy.media.names import counting_key
 from platewatch.deploy.outputs.messages import Reading
-from platewatch.deploy.records.reading import latest_courses
-from platewatch.deploy.records.sittings import Row, latest_rows
+from platewatch.deploy.records.pages import in_detail, link_to_correct
+from platewatch.deploy.records.rows import Row
 from platewatch.deploy.records.wording import COVERS, FLAGS, STATES, UNSEEN
 
 PICTURE_PX, JPEG_QUALITY = 640, 70
-RECENT_SITTINGS = 5
-READ_AGAIN_EVERY_S = 30
-CACHED_LISTS = 256  # one for each station that a device may have
+RECENT_SITTINGS, RECENT_DAYS = 5, 7
+READ_AGAIN_EVERY_S = 5
+UNSEEN_FOR_MS = 120_000  # longer than a hand or a napkin usually stays
+DOUBT, FAULT = 1, 2
+FAULTS = {"camera_fault": "No camera", "journal_fault": "Not stored", "name_clash": "Name clash"}
 TO_CHECK = DOUBTS | {"clock_unset", "journal_fault", "camera_moved"}
 # Okabe and Ito's, which stay apart in every common kind of colour blindness. Each is also named in words.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#56b4e9", "#e69f00")
@@ -31,17 +35,62 @@ def _colours(reading: Reading) -> dict[str, str]:
     return {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(reading.items or reading.foods)}
 
 
-@lru_cache(CACHED_LISTS)
-def _read_recent(folder: Path, station: str, *_read_again_when_changed: object) -> list[Row]:
-    courses = latest_courses(folder, station, 4 * RECENT_SITTINGS)
-    return latest_rows(course for course in courses if course["ended_at"])[:RECENT_SITTINGS]
+def _recent(board: Board, site: Site) -> list[Row]:
+    """The latest first."""
+    known = board.recent
+    if not known or time.monotonic() - known[0] > READ_AGAIN_EVERY_S:
+        try:
+            rows = site.report(date.today(), RECENT_DAYS, [board.name]).rows
+        except UserError:  # the station itself reports a journal that fails
+            rows = []
+        board.recent = known = time.monotonic(), [row for row in reversed(rows) if row["meal_ids"]]
+    running = board.reading.meal_id if board.reading else None
+    return [row for row in known[1] if running not in row["meal_ids"]][:RECENT_SITTINGS]
 
 
-def _recent(board: Board, reading: Reading | None) -> list[Row]:
-    if board.state_folder is None:
-        return []
-    meal_ids = (board.meal_id, reading and reading.meal_id)
-    return _read_recent(board.state_folder, board.name, meal_ids, int(time.monotonic() / READ_AGAIN_EVERY_S))
+def _sitting(row: Row) -> dict[str, str | None]:
+    words = f"{row['eaten_percent']}% eaten" + ", low" * bool(row["low_intake"])
+    if row["status"] != "ok":
+        words = "void" if row["status"] == "void" else f"check: {in_detail(row)}"
+    words += " \u270e" * bool(row["corrections"]) + f" ({row['source']})" * (row["source"] != "live")
+    when = datetime.fromisoformat(row["start"]).strftime("%a %H:%M")
+    return {"when": when, "subject": row["subject"], "words": words, "link": link_to_correct(row)}
+
+
+def _stopped_in_words(board: Board) -> str:
+    since = datetime.fromtimestamp(board.heard_s).strftime(" since %a %d %b, %H:%M") if board.heard_s else ""
+    return (STATES["camera_fault"] if board.has_no_camera else "Not running") + since
+
+
+def tiles(site: Site) -> list[dict[str, Any]]:
+    """Those that need attention first."""
+    return sorted(map(_tile, site.boards), key=lambda tile: (-tile["attention"], counting_key(tile["name"])))
+
+
+def _tile(board: Board) -> dict[str, Any]:
+    reading, faults = board.reading, board.faults
+    if reading is None:
+        words = "No camera" if board.has_no_camera else "Not running"
+        return {"name": board.name, "state": "off", "attention": FAULT, "resident": "", "words": words}
+    doubts = {
+        "Name lapsed": reading.lapsed_subject,
+        "Cannot see": reading.meal_id and reading.age_ms > UNSEEN_FOR_MS,
+        "Check": TO_CHECK.intersection(reading.flags),
+    }
+    doubt = next((words for words, holds in doubts.items() if holds), None)
+    calm = "Waiting" if reading.remaining is None else f"{reading.remaining:.0%} left"
+    resident = (
+        (reading.subject or "No name")
+        if reading.meal_id
+        else f"Next: {reading.next_subject}" * bool(reading.next_subject)
+    )
+    return {
+        "name": board.name,
+        "state": reading.state.value,
+        "attention": FAULT if faults else DOUBT if doubt else 0,
+        "resident": resident,
+        "words": FAULTS.get(faults[0], "No broker") if faults else doubt or calm,
+    }
 
 
 def _notes(board: Board, reading: Reading) -> list[str]:
@@ -54,11 +103,14 @@ def _notes(board: Board, reading: Reading) -> list[str]:
     return notes
 
 
-def describe(board: Board) -> dict[str, Any]:
-    reading = board.reading
-    shown = {"name": board.name, "recent": _recent(board, reading)}
+def describe(board: Board, site: Site) -> dict[str, Any]:
+    reading, recent = board.reading, _recent(board, site)
+    shown = {"name": board.name, "recent": list(map(_sitting, recent))}
     if reading is None:
-        return {**shown, "words": "Not running", "notes": [board.problem] if board.problem else []}
+        notes = [*filter(None, [board.problem]), *board.broker_faults.values()]
+        return {**shown, "words": _stopped_in_words(board), "notes": notes, "can_be_removed": site.remove is not None}
+    plan = site.seat_plan
+    plan_fault = plan.fault_at(board.name, site.meal_times_at(board.name)) if plan else None
     cause = COVERS[reading.covered_by.value] if reading.covered_by else UNSEEN.get(reading.reason or "")
     why = f": {cause.replace('was', 'is')}" if cause else ""
     now = [(reading.captured_at.timestamp(), reading.remaining)] if reading.meal_id else []
@@ -66,9 +118,12 @@ def describe(board: Board) -> dict[str, Any]:
         **shown,
         "reading": reading.model_dump(mode="json"),
         "words": STATES[reading.state.value] + why,
-        "notes": _notes(board, reading),
+        "notes": [*_notes(board, reading), *filter(None, [plan_fault])],
+        "seated": site.seated_at(board.name),
+        "can_start": reading.has_leftovers and not reading.next_subject,
+        "ended_meal_id": board.meal_id if reading.has_leftovers else None,
         "colours": _colours(reading),
-        "curve": [*board.curve, *now],
+        "curve": [] if reading.state is State.CAMERA_FAULT else [*board.curve, *now],
         "has_picture": board.image is not None,
     }
 

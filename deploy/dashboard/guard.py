@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-MAX_WRONG_PASSWORDS, WRONG_PASSWORDS_WITHIN_S = 10, 60.0  # from one address
+MAX_WRONG_PASSWORDS, WRONG_PASSWORDS_WITHIN_S = 10, 60.0  # different ones, from one address
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -25,7 +25,7 @@ HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, password: str | None) -> None:
         self._app, self._password = app, password
-        self._wrong: deque[tuple[str, float]] = deque(maxlen=100 * MAX_WRONG_PASSWORDS)
+        self._wrong: deque[tuple[str, int, float]] = deque(maxlen=100 * MAX_WRONG_PASSWORDS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -38,7 +38,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
-        is_link = scope["method"] == "GET" and scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+        is_link = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_link
         if is_foreign or (origin and origin.partition("://")[2] != host):
             return PlainTextResponse("Other sites may not use this dashboard.", 403)
@@ -49,7 +49,8 @@ class Guard:
 
     def _login_refusal(self, authorization: str, client: str) -> Response | None:
         since_s = time.monotonic() - WRONG_PASSWORDS_WITHIN_S
-        if sum(who == client and at_s > since_s for who, at_s in self._wrong) >= MAX_WRONG_PASSWORDS:
+        tried = {guess for who, guess, at_s in self._wrong if who == client and at_s > since_s}
+        if len(tried) >= MAX_WRONG_PASSWORDS:
             return PlainTextResponse("Too many wrong passwords. Wait a minute.", 429)
         try:
             given = base64.b64decode(authorization.partition(" ")[2]).partition(b":")[2]
@@ -57,8 +58,9 @@ class Guard:
             given = b""
         if self._password and hmac.compare_digest(given, self._password.encode()):
             return None
-        if given:
-            self._wrong.append((client, time.monotonic()))
+        # A page that was left open repeats the old password, which is no guessing.
+        if given and hash(given) not in tried:
+            self._wrong.append((client, hash(given), time.monotonic()))
         return PlainTextResponse(
             "It needs its password.", 401, {"WWW-Authenticate": 'Basic realm="platewatch", charset="UTF-8"'}
         )

@@ -19,7 +19,9 @@ from platewatch.deploy.meal.record import EndReason, MealRecord, Measured, Progr
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.perception.items import Kind
 
-KEPT_ON_RESUMING = frozenset({"start_unseen", "second_helping", "depth_unknown", "dish_swapped"})
+KEPT_ON_RESUMING = frozenset(
+    "start_unseen second_helping depth_unknown dish_swapped maybe_other_tray camera_fault".split()
+)
 
 
 @dataclass(frozen=True)

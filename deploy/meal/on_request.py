@@ -27,11 +27,11 @@ class RequestTracker(MealTracker):
 
     @property
     def _idle_state(self) -> State:
-        return State.SERVING if self._announced else State.WAITING
+        return State.SERVING if self.next_meal.announced else State.WAITING
 
     def _await_meal(self, view: Observation, interval_s: float) -> Cue:
         dishes = self._serving.dishes(view, self._time_s)
-        return self._begin(dishes) if dishes and self._announced else Cue.NO_FOOD
+        return self._begin(dishes) if dishes and self.next_meal.announced else Cue.NO_FOOD
 
     def _follow(self, meal: Meal, view: Observation) -> Cue:
         meal.estimator.observe(view, self._time_s)

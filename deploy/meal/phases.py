@@ -21,11 +21,12 @@ class Cue(Enum):
     FRESH_FOOD = "fresh food is on the last meal's dishes"
     ENDED = "the meal was ended"
     ANNOUNCED = "a meal was announced"
+    END_UNDONE = "the meal's end was undone"
 
 
 def next_phase(phase: Phase, cue: Cue) -> Phase:
     match phase, cue:
-        case _, Cue.NEW_DISHES:
+        case _, Cue.NEW_DISHES | Cue.END_UNDONE:
             return Phase.EATING
         case Phase.WAITING | Phase.SERVING, Cue.UNSTEADY_FOOD:
             return Phase.SERVING

@@ -42,7 +42,13 @@ class EndReason(str, Enum):
 
 
 # The flags that leave a record in doubt however narrow its bounds are. The others only inform.
-DOUBTS = frozenset({"start_unseen", "sudden_drop", "dish_swapped", "depth_unknown", "interrupted"})
+DOUBTS = frozenset(
+    "start_unseen sudden_drop dish_swapped depth_unknown interrupted maybe_other_tray different_meal".split()
+)
+
+
+class RefusedCommand(Exception):
+    """The message is the reply's error."""
 
 
 class Grams(BaseModel):
@@ -146,3 +152,6 @@ class Assessment:
     drink_present: bool = False
     covered_by: Cover | None = None
     why: str = ""  # in a sentence, for `run --explain`
+    next_subject: str | None = None
+    lapsed_subject: str | None = None
+    has_leftovers: bool = False

@@ -28,7 +28,8 @@ class MealSettings:
     min_overlooked: float = 0.1  # of the meal: a small roll. Less that was not seen at the start is no food
     neighbour_outside: float = 0.35  # of a dish; with more beyond the frame it is someone else's
     seen_bare_s: float = 0.3  # a table seen without food so long shows that the meal began here
-    announced_for_s: float = 10 * 60.0  # longer, and a subject's name might land on someone else's meal
+    announced_for_s: float = 3600.0  # longer, and a name might land on the next meal of the day
+    lapsed_for_s: float = 12 * 3600.0  # until the next shift has seen it
     sitting_gap_s: float = 30 * 60.0  # between courses, and for a plate that is reheated
     restart_gap_s: float = 60.0  # in a longer stop, one tray may have been changed for another
     restart_wait_s: float = 10.0  # for the plate of a meal that was in progress when the station stopped

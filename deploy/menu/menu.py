@@ -12,7 +12,7 @@ from platewatch.deploy.arrays import Array
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.classes import Role
 from platewatch.deploy.inference.segmenter import Segmenter
-from platewatch.deploy.meal_times import MealTime
+from platewatch.deploy.meal_times import EARLY_OR_LATE_S, MealTime
 from platewatch.deploy.media.names import name_key
 from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.menu.entries import AMOUNTS, Entry, read_entries
@@ -22,7 +22,6 @@ from platewatch.deploy.perception.recogniser import Choices, Recogniser
 from platewatch.deploy.perception.viewer import Viewer
 
 DRINK = Role.DRINK.value
-EARLY_OR_LATE_S = 30 * 60  # a tray that comes so near to a meal's time is of that meal
 
 log = logging.getLogger(__name__)
 

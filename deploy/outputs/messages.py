@@ -4,21 +4,18 @@ import json
 import sys
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PlainSerializer, StrictInt, StringConstraints
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt
 
 from platewatch.deploy.cameras.sources import SourceKind
-from platewatch.deploy.fields import IfKnown
+from platewatch.deploy.fields import Date, IfKnown, Label, Share
 from platewatch.deploy.meal.record import Cover, EndReason, EventType, FoodLeft, Grams, ItemLeft, State
+from platewatch.deploy.outputs.amendments import Amendment, Correction
 from platewatch.deploy.perception.observation import Basis
 from platewatch.deploy.perception.piece import Piece
 
-Date = Annotated[
-    datetime, PlainSerializer(lambda date: date.isoformat(timespec="milliseconds").replace("+00:00", "Z"), str, "json")
-]
-Share = Annotated[float, Field(ge=0, le=1)]
-Label = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+CommandName = Literal["measure", "start_meal", "end_meal", "bite_failed", "name_meal", "name_next", "history", "amend"]
 Dated = TypeVar("Dated", bound="Message")
 
 
@@ -49,6 +46,14 @@ class Reading(Message):
     covered_by: Cover | None
     """With the reason `covered`: what is in the way."""
     meal_id: str | None
+    subject: str | None = None
+    """Whose meal it is."""
+    next_subject: IfKnown[str] = None
+    """A name that waits for its tray."""
+    lapsed_subject: IfKnown[str] = None
+    """A name whose tray did not come."""
+    has_leftovers: bool = False
+    """The dishes of a meal that was ended are still on the table."""
     remaining: Share | None
     """Solid food left over solid food served: the best estimate, while `obscured` too."""
     remaining_low: Share | None
@@ -76,9 +81,10 @@ class MealSummary(Message):
 
     schema_version: Literal[1, 2] = Field(2, alias="schema")  # type: ignore[assignment]
     """1 for what an earlier release stored, which has no bounds."""
+    source: Literal[SourceKind, "photos"]  # type: ignore[assignment]
     meal_id: str
     sitting_id: str
-    """Shared by courses that follow one another within 30 minutes, and were given the same subject."""
+    """Shared by courses that follow one another within 30 minutes, and began with the same subject."""
     subject: str | None
     started_at: Date
     last_seen_at: Date
@@ -114,18 +120,30 @@ class Event(MealSummary):
     at: Date
 
 
+class History(BaseModel):
+    """One page of a station's records."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    meals: list[MealSummary]
+    corrections: list[Correction]
+    uptime: list[tuple[float, float, str]]
+    """From and until, in seconds since 1970, and the condition."""
+    next_since: Date
+    """The `since` for the next page, or for whatever is new later."""
+    has_more: bool
+
+
 class Command(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     id: Label | StrictInt
     """Chosen by the sender, and new each time: a command with an id that has been seen is not carried out again."""
-    command: Literal["measure", "start_meal", "end_meal", "bite_failed"] = Field(
-        validation_alias=AliasChoices("command", "type")
-    )
+    command: CommandName = Field(validation_alias=AliasChoices("command", "type"))
     subject: Label | None = None
-    """For `start_meal`: an opaque tag, copied to the meal's events."""
+    """For `start_meal`, `name_meal` and `name_next`: an opaque tag, copied to the meal's events."""
     meal_id: Label | None = None
-    """For `end_meal`."""
+    """For `end_meal` and `name_meal`."""
     image: str | None = Field(None, repr=False)
     """For `measure`, with `--trigger request`: a JPEG in base64, to be used in place of the camera."""
     depth: str | None = Field(None, repr=False)
@@ -136,6 +154,10 @@ class Command(BaseModel):
     """For `measure`: give only the pieces whose name or group has these words."""
     piece_id: StrictInt | None = None
     """For `bite_failed`."""
+    since: Date | None = None
+    """For `history`."""
+    amendment: Amendment | None = None
+    """For `amend`."""
 
 
 class Reply(Message):
@@ -148,6 +170,7 @@ class Reply(Message):
     """For `measure`. Null while the view is not clear."""
     nothing_to_pick: bool = False
     """Food remains, but no piece of it can be offered."""
+    history: IfKnown[History] = None
 
 
 class Pieces(Message):

@@ -60,7 +60,8 @@ class Session:
 
     def publish(self, reading: Reading, time_s: float) -> None:
         state = (reading.state, reading.reason, reading.covered_by)
-        gist = (*state, reading.meal_id, reading.remaining, reading.flags, reading.drink_present)
+        names = (reading.subject, reading.next_subject)
+        gist = (*state, *names, reading.meal_id, reading.remaining, reading.flags, reading.drink_present)
         is_repeat = gist == self._last_sent[0] and time_s - self._last_sent[1] < REPEAT_EVERY_S
         if is_repeat or not self._may_speak:
             return

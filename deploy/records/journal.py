@@ -4,17 +4,20 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from platewatch.deploy.clock import JUMP_FROM_S
+from platewatch.deploy.meal.next_meal import Announcement
 from platewatch.deploy.meal.record import MealEvent, Progress, SavedMeal
+from platewatch.deploy.outputs.amendments import AMENDMENT, Correction, Erasure
 from platewatch.deploy.outputs.messages import Event, MealSummary, Reading
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.records.journal_file import open_journal_file
+from platewatch.deploy.records.seat_plan import Seat, note_seats
 from platewatch.deploy.records.uptime import Span, Uptime
 
 SAVE_MEAL = """INSERT INTO meals VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (meal_id) DO UPDATE SET
@@ -40,8 +43,10 @@ class Journal:
         self._uptime, self._unsaved_spans = Uptime(), dict[float, Span]()
         self._acknowledged: set[str] = set()
         self._unreadable: set[str] = set()
-        with self._guarded():
-            self._connected()
+        self._waiting: Announcement | None = None  # as stored
+        self._seats: list[Seat] | None = None
+        self._amendment_number: int | None = None  # of the last that has been handed over
+        self.new_amendments()
         self.correct_dates()
 
     def previous_meal(self) -> SavedMeal | None:
@@ -52,6 +57,52 @@ class Journal:
                 summary = MealSummary.model_validate_json(row[0])
                 return SavedMeal(self._stamper.record(summary), Progress.model_validate_json(row[1]))
         return None
+
+    def waiting_name(self) -> Announcement | None:
+        with self._guarded(), self._connected() as database:
+            query = "SELECT subject, given_s FROM waiting WHERE station = ?"
+            if self._stamper.source == "live" and (row := database.execute(query, (self._stamper.station,)).fetchone()):
+                self._waiting = Announcement(row[0], row[1] - self._stamper.clock.offset_s)
+        # After a crash between the two writes, the name is both on its meal and still waiting.
+        last, waiting = self.previous_meal() if self._waiting else None, self._waiting
+        is_used = (
+            last and waiting and last.record.subject == waiting.subject and last.record.started_s > waiting.given_s
+        )
+        return None if is_used else waiting
+
+    def save_waiting_name(self, waiting: Announcement | None) -> None:
+        """Returns once it is on the disk."""
+        if waiting == self._waiting or self._stamper.source != "live":
+            return
+        with self._guarded(), self._connected() as database:
+            database.execute("PRAGMA synchronous = FULL")
+            database.execute("DELETE FROM waiting WHERE station = ?", (self._stamper.station,))
+            if waiting:
+                row = (self._stamper.station, waiting.subject, waiting.given_s + self._stamper.clock.offset_s)
+                database.execute("INSERT INTO waiting VALUES (?, ?, ?)", row)
+            database.commit()
+            self._waiting = waiting
+
+    def save_seats(self, seats: list[Seat]) -> None:
+        if seats != self._seats and self._stamper.source == "live" and self._stamper.clock.is_set:
+            with self._guarded(), self._connected() as database:
+                note_seats(database, self._stamper.station, seats)
+                database.commit()
+                self._seats = seats
+
+    def new_amendments(self) -> list[Correction | Erasure]:
+        """Those that anyone has stored since the last call."""
+        found = []
+        with self._guarded(), self._connected() as database:
+            last = database.execute("SELECT coalesce(max(number), 0) FROM amendments").fetchone()[0]
+            after = last if self._amendment_number is None else self._amendment_number
+            for (message,) in database.execute(
+                "SELECT message FROM amendments WHERE number BETWEEN ? AND ?", (after + 1, last)
+            ):
+                with suppress(ValidationError):
+                    found.append(AMENDMENT.validate_json(message))
+            self._amendment_number = last
+        return found
 
     def add_event(self, event: MealEvent) -> None:
         """Returns once the meal and its event are on the disk together."""

@@ -1,18 +1,23 @@
 """When a station was watching, so that a report can say why a meal was not seen."""
 
+import time
+from pathlib import Path
 from typing import NamedTuple
 
+from platewatch.deploy.clock import EARLIEST_PLAUSIBLE_S
 from platewatch.deploy.meal.record import State
 from platewatch.deploy.outputs.messages import Reading
+from platewatch.deploy.records.journal_file import writing_to
 
 SLOT_S = 30.0
 WATCHING = "watching"
+NO_CAMERA = "no_camera"  # a station could not start for want of a picture; it holds until the next span
 
 
 class Span(NamedTuple):
     from_s: float  # since 1970
     until_s: float
-    condition: str  # `watching`, `camera_fault`, or why the view was obscured
+    condition: str  # `watching`, `camera_fault`, `no_camera`, or why the view was obscured
 
 
 class Uptime:
@@ -37,3 +42,11 @@ class Uptime:
         self._last = slot._replace(from_s=self._last.from_s) if self._last and goes_on else slot
         self._slot = Span(now_s, now_s, condition)
         return self._last
+
+
+def note_no_camera(folder: Path, station: str) -> None:
+    """Once, however often the station is started again."""
+    with writing_to(folder) as database:
+        last = database.execute("SELECT condition FROM uptime WHERE station = ? ORDER BY from_s DESC", (station,))
+        if last.fetchone() != (NO_CAMERA,) and (now_s := time.time()) > EARLIEST_PLAUSIBLE_S:
+            database.execute("INSERT OR REPLACE INTO uptime VALUES (?, ?, ?, ?)", (station, now_s, now_s, NO_CAMERA))

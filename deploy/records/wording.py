@@ -1,5 +1,10 @@
 """States, reasons and flags in the words of a dining room."""
 
+from collections.abc import Mapping
+
+from platewatch.deploy.outputs.amendments import Correction
+from platewatch.deploy.records.courses import Course
+
 FLAGS = {
     "start_unseen": "the start was not seen",
     "end_unseen": "the end was not seen",
@@ -18,7 +23,16 @@ FLAGS = {
     "camera_moved": "the camera has moved since it was calibrated",
     "camera_unchecked": "a move of the camera would go unnoticed",
     "not_ended": "the meal has not ended",
+    "camera_fault": "the camera stopped working during the meal",
+    "maybe_other_tray": "an untouched tray left, and the one that came may be someone else's",
+    "different_meal": "the two photos are of different meals",
+    "more_than_before": "there is more food after than before",
+    "went_on": "the meal went on after its percent was corrected",
+    "ended_early": "it was ended by mistake, and the rest was not seen",
+    "course_lost": "the record of one of its courses is damaged",
 }
+COURSE_UNSEEN = "{}, so a course may have gone unseen"
+OTHER_DINER = "the meal at this table was not booked to this resident"
 TOO_WIDE = "too much of the food was not seen well"
 UNSEEN = {
     "covered": "something was over the plate",
@@ -48,3 +62,18 @@ STATES = {
     "obscured": "Cannot see",
     "camera_fault": "The camera is not working",
 }
+
+
+def correction_in_words(correction: Correction, measured: Mapping[str, Course]) -> str:
+    if correction.entered:
+        return f"entered as {correction.eaten_percent}% eaten"
+    was = next((name for each in correction.meal_ids if (name := each in measured and measured[each]["subject"])), None)
+    named = f"booked to {correction.subject or 'nobody'}" + f", not {was}" * (was not in (None, correction.subject))
+    changes = {
+        named: correction.subject is not None,
+        f"set to {correction.eaten_percent}% eaten": correction.eaten_percent is not None,
+        "confirmed": correction.confirm,
+        "voided" if correction.void else "restored": correction.void is not None,
+        "End undone": correction.undo_end,
+    }
+    return ", ".join(words for words, holds in changes.items() if holds)

@@ -32,6 +32,10 @@ MenuOption = Annotated[Path | None, typer.Option(help="A spreadsheet of the kitc
 RecogniserOption = Annotated[
     str | None, typer.Option(help="The file of the model that names foods, or off.", show_default="the shipped one")
 ]
+ConfigOption = Annotated[Path | None, typer.Option(envvar="PLATEWATCH_CONFIG", help="A TOML file of settings.")]
+MealTimesOption = Annotated[str | None, typer.Option(help="Such as 'lunch 11:30-13:30, supper 17:00-19:00'.")]
+SeatPlanOption = Annotated[Path | None, typer.Option(help="A spreadsheet of who eats at which table.")]
+KeepDaysOption = Annotated[int | None, typer.Option(help="Erase older meals.", show_default="keep all")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -11,12 +11,15 @@ from contextlib import ExitStack, contextmanager
 import cv2
 
 from platewatch.deploy.cameras.devices import device_named
+from platewatch.deploy.cameras.live import NoPicture
 from platewatch.deploy.cameras.sources import NO_CAMERA
 from platewatch.deploy.choices import Trigger
 from platewatch.deploy.dashboard.board import Board
+from platewatch.deploy.dashboard.site import Site
 from platewatch.deploy.errors import UserError, require_extra
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.outputs.embedded_broker import embedded_broker, is_listening
+from platewatch.deploy.records.seat_plan import SeatPlanFile
 from platewatch.deploy.station.broker_settings import broker_address
 from platewatch.deploy.station.models import open_recogniser
 from platewatch.deploy.station.settings import Settings, secret_from
@@ -37,6 +40,7 @@ def run_device(settings: Settings) -> None:
         if station.source == NO_CAMERA and station.trigger is not Trigger.REQUEST:
             raise UserError(f"--source {NO_CAMERA} needs --trigger request, whose requests can bring their own images.")
     boards = [Board(station.station or "") for station in stations]
+    site = site_of(settings, boards)
     with ExitStack() as parts:
         segmenter = Segmenter(settings.model, settings.backend, settings.precision, cameras=len(stations))
         parts.callback(segmenter.close)
@@ -47,13 +51,13 @@ def run_device(settings: Settings) -> None:
         def open_services() -> None:
             """Only once a station is ready, so that a mistake in its settings is all that is said."""
             if once.acquire(blocking=False):
-                _serve_web(settings, boards, parts)
+                serve_web(settings, site, parts, "0" if _shows_demo(settings) else None)
                 if address and settings.mqtt is None and not is_listening(address.port):
                     parts.enter_context(embedded_broker(address.port))
                     log.info("No broker answers on %s, so one runs inside this process until it stops.", address)
 
-        stop = parts.enter_context(_stop_on_signals())
-        shared = Shared(segmenter, recogniser, naming, stop, open_services, len(stations) == 1)
+        stop = parts.enter_context(stop_on_signals())
+        shared = Shared(segmenter, recogniser, naming, stop, open_services, len(stations) == 1, site.seat_plan)
         if shared.is_alone:
             run_station(stations[0], shared, boards[0])
         else:
@@ -61,10 +65,18 @@ def run_device(settings: Settings) -> None:
             _run_side_by_side(stations, shared, boards)
 
 
-def _serve_web(settings: Settings, boards: Sequence[Board], parts: ExitStack) -> None:
+def site_of(settings: Settings, boards: list[Board]) -> Site:
+    seat_plan = SeatPlanFile(settings.seat_plan) if settings.seat_plan else None
+    return Site(boards, settings.meal_times_by_station(), seat_plan, settings.state_dir)
+
+
+def _shows_demo(settings: Settings) -> bool:
     is_demo = settings.source is None and not settings.stations and settings.realtime is not False
-    shows_demo = is_demo and settings.jsonl != "-" and all(map(importlib.util.find_spec, WEB_LIBRARIES))
-    dashboard = "0" if settings.dashboard is None and shows_demo else settings.dashboard
+    return is_demo and settings.jsonl != "-" and all(map(importlib.util.find_spec, WEB_LIBRARIES))
+
+
+def serve_web(settings: Settings, site: Site, parts: ExitStack, default_place: str | None) -> None:
+    dashboard = default_place if settings.dashboard is None else settings.dashboard
     for place, has_pages in ((dashboard, True), (settings.metrics, False)):
         if place and place.lower() != "off":
             require_extra("dashboard", *WEB_LIBRARIES)
@@ -72,7 +84,7 @@ def _serve_web(settings: Settings, boards: Sequence[Board], parts: ExitStack) ->
             from platewatch.deploy.dashboard.web_server import serving  # noqa: PLC0415
 
             password = secret_from(settings.dashboard_password, settings.dashboard_password_file)
-            url = parts.enter_context(serving(place, password, routes(boards, has_pages)))
+            url = parts.enter_context(serving(place, password, routes(site, has_pages)))
             log.info("%s", f"Dashboard: {url}" if has_pages else f"Metrics: {url}metrics")
 
 
@@ -92,6 +104,7 @@ def _run_side_by_side(stations: Sequence[Settings], shared: Shared, boards: Sequ
                 if problem != board.problem:
                     log.error("%s: %s%s", settings.station, problem, " Trying again." * is_live)
                 board.problem = problem
+                board.has_no_camera = isinstance(error, NoPicture)
             if not is_live or shared.stop.wait(RETRY_AFTER_S):
                 return is_live
 
@@ -103,7 +116,7 @@ def _run_side_by_side(stations: Sequence[Settings], shared: Shared, boards: Sequ
 
 
 @contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
+def stop_on_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
     earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

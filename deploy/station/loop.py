@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 
 from platewatch.deploy.arrays import Size, size_of
 from platewatch.deploy.cameras.frame import Frame
-from platewatch.deploy.meal.record import EndReason, MealEvent
-from platewatch.deploy.meal.tracker import RefusedCommand
+from platewatch.deploy.meal.record import EndReason, MealEvent, RefusedCommand
 from platewatch.deploy.outputs.commands import Inbox, Request
 from platewatch.deploy.outputs.json_lines import JsonLines
 from platewatch.deploy.outputs.messages import Pieces, Reply
 from platewatch.deploy.outputs.mqtt import MqttLink
 from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.records.journal import Journal
+from platewatch.deploy.station.bookkeeper import Bookkeeper
 from platewatch.deploy.station.picking import Picker, has_nothing_to_pick
 from platewatch.deploy.station.pipeline import Pipeline
 
@@ -29,6 +29,7 @@ class Station:
     picker: Picker
     journal: Journal | None
     inbox: Inbox
+    bookkeeper: Bookkeeper
     mqtt: MqttLink | None = None
     json_lines: JsonLines | None = None
     listeners: list[Listener] = field(default_factory=list)
@@ -73,6 +74,7 @@ class Station:
         if self.pipeline.stamper.clock.follow_wall_clock() and self.journal:
             self.journal.correct_dates()
         self._frame = frame
+        self.bookkeeper.catch_up(frame.time_s)
         if frame.image is not None:
             self._image_size = size_of(frame.image)
         requests = self.inbox.take(frame.time_s if self._is_live else math.inf) if frame.has_news else []
@@ -105,6 +107,8 @@ class Station:
                 self.on_event(event)
             if self.mqtt:
                 self.mqtt.deliver_outbox()
+        if self.journal:
+            self.journal.save_waiting_name(self.pipeline.tracker.next_meal.named)
         if not (self.journal and self.journal.has_fault):
             return outcome
         flags = sorted([*outcome.reading.flags, "journal_fault"])
@@ -125,6 +129,9 @@ class Station:
     def _answer(self, request: Request, before: Outcome) -> Outcome:
         """`before` is of the camera's latest frame. Gives the same, as the command leaves it."""
         command, frame, size = request.command, before.frame, self._image_size
+        if command.command in ("history", "amend"):
+            self.bookkeeper.answer(request)
+            return before
         if request.image is not None:
             time_s = request.received_s if self._is_live else frame.time_s
             frame = Frame(frame.index, time_s, request.image, depth=request.depth)
@@ -135,6 +142,10 @@ class Station:
                 self.pipeline.tracker.start_meal(command.subject)
             elif command.command == "end_meal":
                 self.pipeline.tracker.end_meal(command.meal_id)
+            elif command.command == "name_meal":
+                self.pipeline.tracker.name_meal(command.meal_id, command.subject)
+            elif command.command == "name_next":
+                self.pipeline.tracker.name_next(command.subject)
             elif command.command == "bite_failed":
                 self.picker.note_failure(command.piece_id)
             else:

@@ -9,9 +9,8 @@ import numpy as np
 
 from platewatch.deploy.meal.dishes.association import is_at_this_place, is_covered
 from platewatch.deploy.meal.lasting_ids import LastingIds
-from platewatch.deploy.meal.record import State
+from platewatch.deploy.meal.record import RefusedCommand, State
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.deploy.media.names import name_key
 from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.perception.close_up import CloseUp

@@ -6,9 +6,9 @@ from platewatch.deploy.cameras.frame import Frame
 from platewatch.deploy.cameras.skipping import Decision, FrameSkipper, Pace
 from platewatch.deploy.meal.dishes.association import is_at_this_place
 from platewatch.deploy.meal.on_request import RequestTracker
-from platewatch.deploy.meal.record import Assessment, SavedMeal
+from platewatch.deploy.meal.record import Assessment, RefusedCommand, SavedMeal
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.meal.tracker import MealTracker, RefusedCommand
+from platewatch.deploy.meal.tracker import MealTracker
 from platewatch.deploy.outputs.outcome import Outcome
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.perception.last_bite import CELLS_PER_LOOK, LastBiteSearch

@@ -10,11 +10,15 @@ from platewatch.deploy.choices import BasisChoice, Trigger
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.station.command_line import (
     CalibrationOption,
+    ConfigOption,
+    KeepDaysOption,
     MaskOption,
+    MealTimesOption,
     MenuOption,
     ModelSetting,
     RecogniserOption,
     RegionOption,
+    SeatPlanOption,
 )
 
 
@@ -73,7 +77,10 @@ def run(
     explain: Annotated[
         str | None, Option(metavar="FOLDER", help="For a recording: write its curve, and why each state was chosen.")
     ] = None,
-    config: Annotated[Path | None, Option(envvar="PLATEWATCH_CONFIG", help="A TOML file of settings.")] = None,
+    seat_plan: SeatPlanOption = None,
+    meal_times: MealTimesOption = None,
+    keep_days: KeepDaysOption = None,
+    config: ConfigOption = None,
 ) -> None:
     """Watch a plate, and publish over MQTT how much food is left."""
     from platewatch.deploy.station.device import run_device

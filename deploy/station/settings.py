@@ -23,7 +23,7 @@ from platewatch.deploy.choices import BasisChoice, Trigger
 from platewatch.deploy.errors import UserError, describe_invalid
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.meal_times import parse_meal_times
+from platewatch.deploy.meal_times import MealTime, parse_meal_times
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -136,6 +136,8 @@ class Settings(BaseSettings):
     explain: PathOrOff = None
     home_assistant: bool = False
     meal_times: Annotated[str, AfterValidator(_checked_meal_times)] | None = None
+    seat_plan: PathOrOff = None
+    keep_days: int | None = Field(None, ge=1, le=15_000)
 
     @classmethod
     def settings_customise_sources(
@@ -157,6 +159,11 @@ class Settings(BaseSettings):
                 raise UserError(f"The station {name!r} cannot have its own {others[0]!r}. See docs/site.md.")
             each.append(_validated(shared | own | {"station": name, "stations": {}}, f" for the station {name!r}"))
         return each or [self]
+
+    def meal_times_by_station(self) -> dict[str | None, tuple[MealTime, ...]]:
+        """Under None: for any other."""
+        written = {each.station: each.meal_times for each in self.of_each_station()} | {None: self.meal_times}
+        return {name: parse_meal_times(text) for name, text in written.items() if text}
 
     @property
     def rules(self) -> MealSettings:

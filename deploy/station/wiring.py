@@ -25,6 +25,8 @@ from platewatch.deploy.outputs.json_lines import JsonLines
 from platewatch.deploy.outputs.mqtt import MqttLink
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.records.journal import Journal
+from platewatch.deploy.records.seat_plan import SeatPlanFile
+from platewatch.deploy.station.bookkeeper import Bookkeeper
 from platewatch.deploy.station.loop import Station
 from platewatch.deploy.station.models import Models
 from platewatch.deploy.station.namer import NamingQueue
@@ -33,6 +35,7 @@ from platewatch.deploy.station.pipeline import Pipeline
 from platewatch.deploy.station.settings import Settings
 
 FIRST_CONNECTION_S = 2.0
+HUB = "#hub"  # no station can have this name
 
 
 def pace_of(settings: Settings) -> Pace:
@@ -50,13 +53,14 @@ def new_station(
     *,
     keeps_journal: bool = True,
     keeps_outbox: bool,
+    seat_plan: SeatPlanFile | None,
 ) -> Station:
     """It is not yet connected to a broker. `parts` takes it apart."""
     viewer, namer, pace, is_live = models.viewer, models.namer, pace_of(settings), kind == "live"
     is_on_request = pace is Pace.ON_REQUEST
     name = settings.station or (socket.gethostname() if is_live else kind)
     stamper = Stamper(name, kind, Clock(is_live), "amount" if viewer.weighs else "area")
-    folder = parts.enter_context(_state_folder(settings, is_live, name)) if keeps_journal else None
+    folder = parts.enter_context(state_folder(settings, is_live, name)) if keeps_journal else None
     json_lines = parts.enter_context(closing(JsonLines(settings.jsonl, is_live))) if settings.jsonl else None
     journal = parts.enter_context(closing(Journal(folder, stamper, keeps_outbox))) if folder else None
     # A request waits for its names, since it may ask for one food.
@@ -70,13 +74,14 @@ def new_station(
     if namer and (is_on_request or namer.recogniser.backend is Backend.TENSORRT):
         namer.recogniser.prepare()
     inbox = Inbox(stamper, is_on_request, has_camera=settings.source != NO_CAMERA)
-    return Station(pipeline, picker, journal, inbox, json_lines=json_lines)
+    bookkeeper = parts.enter_context(closing(Bookkeeper(settings, pipeline.tracker, stamper, journal, seat_plan)))
+    return Station(pipeline, picker, journal, inbox, bookkeeper, json_lines=json_lines)
 
 
 def connect(parts: ExitStack, station: Station, settings: Settings, address: BrokerAddress) -> None:
     stamper, journal = station.pipeline.stamper, station.journal
     assert journal
-    client_id = _client_id(journal.folder, stamper.station)
+    client_id = client_id_of(journal.folder, stamper.station)
     link = MqttLink(address, client_id, stamper, journal, station.inbox, settings.home_assistant)
     station.mqtt = parts.enter_context(closing(link))
     station.publishes_pieces = settings.pieces and not station.pipeline.is_on_request
@@ -85,7 +90,7 @@ def connect(parts: ExitStack, station: Station, settings: Settings, address: Bro
 
 
 @contextmanager
-def _state_folder(settings: Settings, is_live: bool, station: str) -> Iterator[Path]:
+def state_folder(settings: Settings, is_live: bool, station: str) -> Iterator[Path]:
     """A demo or replay stays out of the real journal unless it is told otherwise."""
     if settings.state_dir is None and not is_live:
         with tempfile.TemporaryDirectory(prefix="platewatch-") as temporary:
@@ -97,7 +102,8 @@ def _state_folder(settings: Settings, is_live: bool, station: str) -> Iterator[P
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise UserError(f"The station {station!r} is already running on {folder}. Stop it, or set --station.") from None
+        who, advice = ("A hub", "--state-dir") if station == HUB else (f"The station {station!r}", "--station")
+        raise UserError(f"{who} is already running on {folder}. Stop it, or set {advice}.") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # the journal reports a full disk, and readings go on
             raise UserError(f"The state folder {folder} cannot be used: {error.strerror}. Set --state-dir.") from None
@@ -107,7 +113,7 @@ def _state_folder(settings: Settings, is_live: bool, station: str) -> Iterator[P
         lock.release()
 
 
-def _client_id(folder: Path, station: str) -> str:
+def client_id_of(folder: Path, station: str) -> str:
     """The same after a restart, so that the old connection is taken over; never the same on two devices."""
     return "platewatch" + _short_hash(f"{uuid.getnode()} {socket.gethostname()} {folder.resolve()} {station}")
 

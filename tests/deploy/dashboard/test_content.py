@@ -2,6 +2,7 @@ import pytest
 
 from platewatch.deploy.dashboard.board import Board
 from platewatch.deploy.dashboard.content import describe
+from platewatch.deploy.dashboard.site import Site
 from platewatch.deploy.meal.record import Cover
 from platewatch.deploy.records.wording import COVERS
 from platewatch.training.drawing.sprite import Canvas
@@ -14,7 +15,7 @@ def page_for(*scenes):
     for shown in scenes:
         player.show(shown)
     board.show(player.outcome)
-    return describe(board)
+    return describe(board, Site([board]))
 
 
 def test_page_names_the_cover():

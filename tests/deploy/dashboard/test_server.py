@@ -37,7 +37,7 @@ def test_metrics_and_health_follow_the_camera_and_show_no_picture(serve, camera)
 
     wait_until(lambda: metrics().get(("platewatch_remaining_ratio", None)) == 1)
     assert metrics()["platewatch_state", "eating"] == 1
-    assert [get(url + path)[0] for path in ("health", "stations/0/view.jpg", "")] == [200, 404, 404]
+    assert [get(url + path)[0] for path in ("health", "view.jpg?table=t", "")] == [200, 404, 404]
     camera.mode = "unplugged"
     wait_until(lambda: get(url + "health")[0] == 503)
     assert json.loads(get(url + "health")[1])["faults"] == {"t": ["camera_fault"]}
@@ -45,10 +45,10 @@ def test_metrics_and_health_follow_the_camera_and_show_no_picture(serve, camera)
 
 def test_only_its_own_page_is_served(serve):
     url, _ = serve()
-    command, as_json = url + "stations/0/command", {"Content_Type": "application/json"}
+    command, as_json = url + "command?table=t", {"Content_Type": "application/json"}
     wait_until(lambda: get(url + "health")[0] == 200)
-    assert get(url + "stations", Host="rebound.example")[0] == 403
-    assert get(url + "stations/0/view.jpg", Sec_Fetch_Site="same-site")[0] == 403
+    assert get(url + "tables", Host="rebound.example")[0] == 403
+    assert get(url + "view.jpg?table=t", Sec_Fetch_Site="same-site")[0] == 403
     assert get(command, START, Origin="http://other.example", **as_json)[0] == 403
     assert get(command, START, Content_Type="text/plain")[0] == 415
     assert json.loads(get(command, START, **as_json)[1])["ok"]
@@ -58,10 +58,11 @@ def test_password(serve, tmp_path):
     url, _ = serve(env=os.environ | {"PLATEWATCH_DASHBOARD_PASSWORD": "s\u00e9cret"})
 
     def status(password):
-        return get(url + "stations", Authorization="Basic " + base64.b64encode(f"any:{password}".encode()).decode())[0]
+        return get(url + "tables", Authorization="Basic " + base64.b64encode(f"any:{password}".encode()).decode())[0]
 
     assert (get(url)[0], status("s\u00e9cret")) == (401, 200)
-    assert [status("wrong") for _ in range(11)][9:] == [401, 429]
+    assert [status("the old one") for _ in range(20)] + [status("s\u00e9cret")] == [401] * 20 + [200]
+    assert [status(f"guess {number}") for number in range(10)][8:] == [401, 429]
     assert "cret" not in (tmp_path / "log").read_text()
 
 

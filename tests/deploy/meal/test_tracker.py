@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from platewatch.deploy.meal.record import EndReason, State
+from platewatch.deploy.meal.record import EndReason, RefusedCommand, State
 from platewatch.deploy.meal.settings import MealSettings
-from platewatch.deploy.meal.tracker import RefusedCommand
 from platewatch.training.drawing.sprite import Canvas
 from tests.support.player import Player, eating
 from tests.support.scenes import CENTRE, food_px, scene, served, true_remaining, with_arm, with_napkin
@@ -118,14 +117,6 @@ def test_start_meal_names_the_subject_and_is_refused_during_a_meal():
     assert player.meal.subject == "room 7"
     with pytest.raises(RefusedCommand, match="in progress"):
         player.tracker.start_meal("room 8")
-
-
-def test_subject_that_waits_too_long_is_dropped():
-    player = Player()
-    player.tracker.start_meal("room 7")
-    player.show(scene(), 700, fps=0.1)
-    player.show(served())
-    assert player.meal.subject is None
 
 
 def test_end_meal_names_its_meal_and_leftovers_start_no_new_one():

@@ -11,8 +11,7 @@ from pytest import approx
 from platewatch.deploy.clock import Clock
 from platewatch.deploy.outputs.stamping import Stamper
 from platewatch.deploy.records.journal import Journal
-from platewatch.deploy.records.reading import read_records
-from platewatch.deploy.records.sittings import latest_rows
+from tests.support.journals import stored_rows
 from tests.support.player import Player
 from tests.support.running import stored
 from tests.support.scenes import scene, served, true_remaining
@@ -31,7 +30,7 @@ def opened(folder):
 
 def rows(folder):
     """The latest first."""
-    return latest_rows(read_records([folder]).courses.values())
+    return stored_rows(folder)[::-1]
 
 
 def restarted(folder, gap_s, *scenes):
@@ -52,7 +51,7 @@ def test_opening_changes_the_format_and_no_record(folder):
     with opened(folder) as journal:
         assert not journal.has_fault
     with closing(sqlite3.connect(folder / "journal.sqlite3")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (3,)
+        assert database.execute("PRAGMA user_version").fetchone() == (4,)
     assert stored(folder) == meals
     assert stored(folder, "outbox") == owed
     assert rows(folder) == reported

@@ -1,5 +1,3 @@
-import csv
-import json
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -13,15 +11,9 @@ from platewatch.deploy.meal.record import State
 from platewatch.deploy.meal_times import parse_meal_times
 from platewatch.deploy.outputs.messages import Reading
 from platewatch.deploy.records.journal_file import open_journal_file
-from platewatch.deploy.records.sittings import latest_rows
 from platewatch.deploy.records.uptime import Uptime
-from tests.support.journals import course, write_journal
+from tests.support.journals import course, report, rows_of, write_journal
 from tests.support.running import platewatch, refusal
-
-
-def report(folder, *flags, form="json", zone="UTC"):
-    text = platewatch("report", "--state-dir", folder, "--format", form, "--timezone", zone, *flags).stdout
-    return {"json": json.loads, "csv": lambda t: list(csv.DictReader(t.splitlines())), "html": str}[form](text)
 
 
 def at(text):
@@ -54,10 +46,7 @@ def test_two_people_never_share_a_row(tmp_path):
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 10**6)), min_size=1, max_size=4))
 def test_a_sitting_lies_between_its_courses_and_in_its_band(courses):
-    stored = [
-        course("2026-03-02T12:00", 5, left, served, sitting_id="s").model_dump(mode="json") for left, served in courses
-    ]
-    (row,) = latest_rows(stored)
+    (row,) = rows_of(*(course("2026-03-02T12:00", 5, left, served, sitting_id="s") for left, served in courses))
     eaten, (low, high) = [100 * (1 - left) for left, _ in courses], map(int, row["band"][:-1].split("-"))
     assert min(eaten) - 0.51 <= row["eaten_percent"] <= max(eaten) + 0.51
     assert low <= row["eaten_percent"] <= high
@@ -120,7 +109,7 @@ def test_format_1_is_reported_before_and_after_its_migration(tmp_path):
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
     before = report(tmp_path)
     with closing(open_journal_file(tmp_path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (3,)
+        assert database.execute("PRAGMA user_version").fetchone() == (4,)
     assert before and report(tmp_path) == before
 
 

@@ -1,16 +1,15 @@
 import pytest
 
 from platewatch.deploy.meal.record import DOUBTS
-from platewatch.deploy.records.sittings import latest_rows
 from platewatch.deploy.records.wording import FLAGS
-from tests.support.journals import course
+from tests.support.journals import course, rows_of
 
 NOON = "2026-03-02T12:00"
 NO_BOUNDS = {"schema": 1, "remaining_low": None, "remaining_high": None}
 
 
 def row_of(*courses):
-    [row] = latest_rows(each.model_copy(update={"sitting_id": "s"}).model_dump(mode="json") for each in courses)
+    [row] = rows_of(*(each.model_copy(update={"sitting_id": "s"}) for each in courses))
     return row
 
 
@@ -57,3 +56,8 @@ def test_sitting_has_bounds_only_if_every_course_has():
 @pytest.mark.parametrize(("flags", "is_low"), [([], True), (["sudden_drop"], None)])
 def test_low_intake_is_said_only_of_a_row_that_is_ok(flags, is_low):
     assert row_of(course(NOON, remaining=0.8, flags=flags))["low_intake"] is is_low
+
+
+@pytest.mark.parametrize(("remaining", "is_low"), [(0.3, True), (0.26, None), (0.2, False)])
+def test_low_intake_is_said_only_if_the_bounds_say_so(remaining, is_low):
+    assert row_of(course(NOON, remaining=remaining))["low_intake"] is is_low

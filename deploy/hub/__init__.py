@@ -1,0 +1,1 @@
+"""One journal and one dashboard for all the devices of a site."""
