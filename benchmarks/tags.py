@@ -1,4 +1,4 @@
-"""InferCam's ablation on UNIMIB2016: python -m benchmarks.tags masks|segmenters
+"""InferCam's ablation on UNIMIB2016: python -m benchmarks.tags masks|seeds|segmenters
 
 Tags are derived from the masks. Apart from the row that sets the bar, the masks are used for scoring only.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.naming import points_by_day
 from platewatch.training.datasets.check import read_labelled_set
 from platewatch.training.datasets.class_list import SOME_FOOD, food_table
 from platewatch.training.datasets.folder import NewSet, read_mask
@@ -17,7 +18,7 @@ from platewatch.training.datasets.split import split_by_meal
 from platewatch.training.labelling.cam.inference import Method
 from platewatch.training.labelling.cam.labeller import THRESHOLD, CamLabeller, as_mask, in_cells
 from platewatch.training.labelling.cam.refinement import Crf, with_background
-from platewatch.training.labelling.cam.tags import TaggedSet
+from platewatch.training.labelling.cam.tags import TaggedSet, read_tags
 from platewatch.training.scoring.scores import Confusion
 from tests.support.running import DATA, platewatch
 
@@ -70,6 +71,28 @@ def masks(labelled):
         print(*row, f"{best.mean_iou():.3f} at {threshold:.2f}, food IoU {best.food_iou():.3f}", flush=True)
 
 
+def seeds(labelled):
+    """Each tray is tagged with its dishes' names, and scored at the point that UNIMIB gives for each."""
+    points = [point for of_day in points_by_day().values() for point in of_day]
+    (tags := OUT / "dishes.csv").parent.mkdir(parents=True, exist_ok=True)
+    tags.write_text("\n".join(["image,tag", *(f"{point['image']},{point['item']}" for point in points)]))
+    tagged = read_tags(tags, UNIMIB / "images")
+    labeller, labels = CamLabeller(tagged), {each.name: label for label, each in enumerate(tagged.classes)}
+    photos = {photo.stem: photo for photo in tagged.tags if labeller.seeds.has_seeds_for(tagged.tags[photo])}
+    for name, labeller.seeds in (("with seeds", labeller.seeds), ("without", None)):  # noqa: B020
+        written, right = (
+            {stem: labeller.mask(photo, Method(False, False), THRESHOLD) for stem, photo in photos.items()},
+            {},
+        )
+        for point in (point for point in points if point["image"] in photos):
+            mask, label = written[point["image"]], labels[point["item"]]
+            row, column = (np.array([point["y_percent"], point["x_percent"]], float) / 100 * mask.shape).astype(int)
+            right.setdefault("rare" if label in tagged.rare_foods else "beside them", []).append(
+                mask[row, column] == label
+            )
+        print(name, {kind: f"{sum(each)} of {len(each)}" for kind, each in right.items()})
+
+
 def segmenters(labelled):
     """The classifier too sees the training photos only."""
     trained, held_out = split_by_meal(labelled, 0.25)
@@ -92,4 +115,4 @@ def segmenters(labelled):
 
 
 if __name__ == "__main__":
-    {"masks": masks, "segmenters": segmenters}[sys.argv[1]](read_labelled_set(UNIMIB))
+    {"masks": masks, "seeds": seeds, "segmenters": segmenters}[sys.argv[1]](read_labelled_set(UNIMIB))

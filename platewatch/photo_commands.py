@@ -1,7 +1,10 @@
 """Commands that run a model outside the loop."""
 
 import json
-from collections.abc import Iterator
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from platewatch.deploy.assets import STARTER_MODEL
-from platewatch.deploy.choices import BasisChoice
+from platewatch.deploy.choices import BasisChoice, ReportFormat
+from platewatch.deploy.errors import UserError
+from platewatch.deploy.files import default_state_folder
 from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.station.command_line import (
@@ -57,8 +62,13 @@ def segment(
 
 
 def compare(
-    before: Annotated[Path, Argument(help="A photo of the meal as served.")],
-    after: Annotated[Path, Argument(help="A photo of what was left.")],
+    before: Annotated[Path | None, Argument(help="A photo of the meal as served.")] = None,
+    after: Annotated[Path | None, Argument(help="A photo of what was left.")] = None,
+    pairs: Annotated[Path | None, Option(help="Or a spreadsheet of such pairs, to be stored as records.")] = None,
+    state_dir: Annotated[
+        Path | None, Option(help="With --pairs: the journal's folder.", show_default="as for run")
+    ] = None,
+    station: Annotated[str, Option(help="With --pairs: the name that the records go by.")] = "tray-line",
     menu: MenuOption = None,
     model: ModelOption = STARTER_MODEL,
     recogniser: RecogniserOption = None,
@@ -72,12 +82,39 @@ def compare(
     """Say how much of a meal is left, from two photos."""
     from platewatch import photos
 
-    models = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
-    result = photos.compare(before, after, **models, basis=basis, calibration=calibration, region=region)
-    print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
+    chosen = {"model": model, "recogniser": recogniser, "menu": menu, "backend": backend, "precision": precision}
+    chosen |= {"basis": basis, "calibration": calibration, "region": region}
+    if pairs and not before:
+        _compare_pairs(pairs, chosen | {"station": station}, state_dir, as_json)
+    elif before and after and not (pairs or state_dir):
+        result = photos.compare(before, after, **chosen)
+        print(result.model_dump_json() if as_json else "\n".join(_in_words(result)))
+    else:
+        raise UserError("Give two photos, or else --pairs FILE. Only --pairs stores anything in --state-dir.")
+
+
+def _compare_pairs(sheet: Path, flags: Mapping[str, object], state_dir: Path | None, as_json: bool) -> None:
+    from platewatch.deploy.records.report import Report
+    from platewatch.deploy.records.rows import Scope
+    from platewatch.deploy.station.models import open_models
+    from platewatch.deploy.station.photo_pairs import read_pairs, store_pairs
+    from platewatch.deploy.station.settings import load_settings, settings_from_flags
+
+    settings, pairs = settings_from_flags(flags), read_pairs(sheet)
+    config = os.environ.get("PLATEWATCH_CONFIG")
+    folder = (
+        load_settings({"state_dir": state_dir}, Path(config) if config else None).state_dir or default_state_folder()
+    )
+    with open_models(settings) as models:
+        records = store_pairs(models, pairs, settings.station or "", folder)
+    report = Report.of(records, Scope(time.time()))
+    sys.stdout.buffer.write(report.written(ReportFormat.JSON if as_json else ReportFormat.CSV))
 
 
 def _in_words(result: "Comparison") -> Iterator[str]:
+    if "different_meal" in result.flags:
+        yield "These look like two different meals (different_meal), so there is no figure. Check the photos."
+        return
     if result.remaining is None:
         yield "No food was found in the first photo."
     else:

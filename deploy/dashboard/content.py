@@ -75,7 +75,7 @@ def _tile(board: Board) -> dict[str, Any]:
     doubts = {
         "Name lapsed": reading.lapsed_subject,
         "Cannot see": reading.meal_id and reading.age_ms > UNSEEN_FOR_MS,
-        "Check": TO_CHECK.intersection(reading.flags),
+        f"Check, {reading.remaining or 0:.0%}" if reading.meal_id else "Check": TO_CHECK.intersection(reading.flags),
     }
     doubt = next((words for words, holds in doubts.items() if holds), None)
     calm = "Waiting" if reading.remaining is None else f"{reading.remaining:.0%} left"

@@ -46,6 +46,7 @@ class NamedFood:
     items: list[Item]
     numbers: Array  # for each cell of the observation: its item's place in the list, from 1, or 0
     labels: ClassMap  # the observation's, with the groups that follow from the names
+    patches: Sequence[Array] = ()  # the embeddings of the food, crop by crop
 
     def by_kind(self, classes: Sequence[str]) -> dict[Kind, Mask]:
         has_name = self.numbers > 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ WINDOW_PATCHES = 0.8  # the sigma by which cells take their patches' odds
 MIN_PART = 0.1  # of a crop's food; a smaller part is the edge between two foods, or a garnish
 SEGMENTER_LOG_ODDS = 0.5  # for the group that the segmenter sees
 SAME_DISH = 0.5  # the cosine between two names for much the same thing
+SAME_FOOD = 0.7  # the cosine between patches of one food, before and after it was eaten from
 MIN_NAME_ODDS = 0.5  # for a name with those like it; below that, only the group is said
 OFF_MENU_ODDS = 0.02  # for an item's group, when all known dishes compete
 
@@ -58,11 +60,12 @@ class Recogniser(LoadedModel):
 
     def name(self, frame: Bgr, view: Observation, request: NameRequest, menu: Choices | None = None) -> NamedFood:
         numbers, labels, items = np.zeros_like(view.labels), view.labels.copy(), dict[Item, int]()
-        classes = view.roles.names
+        classes, seen = view.roles.names, []
         served = self._choices_for(request.served, menu) if request.served else None
         for crop in food_crops(request.food, view):
             cells = np.flatnonzero(crop.food)
             patches, weights = self._embedded(frame, view, crop)
+            seen.append(patches)
             if served and not request.may_be_new:
                 parts = self._nearest(served, patches, weights)
             else:
@@ -72,7 +75,15 @@ class Recogniser(LoadedModel):
                 numbers.put(cells[part], items.setdefault(item, len(items) + 1))
                 if view.roles.groups_follow_names and item.group in classes:
                     labels.put(cells[part], classes.index(item.group))
-        return NamedFood(list(items), numbers, labels)
+        return NamedFood(list(items), numbers, labels, seen)
+
+    def unfamiliar_cells(self, frame: Bgr, view: Observation, familiar: Sequence[Array]) -> float:
+        """How much of the food looks like none of these patches."""
+        known, cells = _unit(np.concatenate(familiar)), 0.0
+        for crop in food_crops(view.food, view):
+            patches, weights = self._embedded(frame, view, crop)
+            cells += float(weights.sum(axis=0) @ ((_unit(patches) @ known.T).max(axis=1) < SAME_FOOD))
+        return cells
 
     def _as_served(self, item: Item, served: Choices) -> Item:
         """A second helping keeps the first one's name, though another for much the same thing may come out."""
@@ -89,6 +100,12 @@ class Recogniser(LoadedModel):
         logits = weights.mean(axis=0) @ patches @ self.known.embeddings.T
         mixed = softmax(logits / 2) @ self.known.embeddings
         return np.asarray(mixed * np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(mixed))
+
+    @cached_property
+    def group_embeddings(self) -> dict[str, Array]:
+        groups = self._in_group.T @ self.known.embeddings
+        groups *= np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(groups, axis=1, keepdims=True)
+        return dict(zip(self.groups, groups, strict=True))
 
     def group_of(self, embedding: Array) -> str:
         return self.groups[int((self._near(embedding) @ self._in_group)[:-1].argmax())]
@@ -111,9 +128,7 @@ class Recogniser(LoadedModel):
             if choices
             for item, embedding in zip(choices.items, choices.embeddings, strict=True)
         }
-        groups = self._in_group.T @ self.known.embeddings
-        groups *= np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(groups, axis=1, keepdims=True)
-        by_group = dict(zip(self.groups, groups, strict=True))
+        by_group = self.group_embeddings
         return Choices(items, np.array([by_name.get(i.name, by_group.get(i.group, by_group[WASTE])) for i in items]))
 
     def _embedded(self, frame: Bgr, view: Observation, crop: FoodCrop) -> tuple[Array, Array]:

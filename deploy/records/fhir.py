@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from platewatch.deploy.records.rows import Row
+from platewatch.deploy.records.sittings import NOT_REAL
 
 UCUM = "http://unitsofmeasure.org"
 STATUSES = {"ok": "completed", "void": "entered-in-error"}  # so that a meal that was exported can be taken back
@@ -13,7 +14,7 @@ NUTRIENTS = {"eaten_kcal": ("Energy", "kcal"), "eaten_protein_g": ("Protein", "g
 
 def bundle_of(rows: Iterable[Row]) -> dict[str, Any]:
     """A record needs a person, so a meal without a name is left out. So is one that needs a check."""
-    real = (row for row in rows if row["subject"] and row["source"] not in ("replay", "demo"))
+    real = (row for row in rows if row["subject"] and row["source"] not in NOT_REAL)
     entries = [_entry(row) for row in real if row["status"] in STATUSES]
     return _without_empty({"resourceType": "Bundle", "type": "collection", "entry": entries})
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import cache
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 from urllib.parse import urlencode
 
@@ -28,6 +28,7 @@ def _environment() -> Environment:
     environment.globals.update(
         rules=residents,
         by_day=_by_day,
+        by_date=lambda waste: [(day, list(own)) for day, own in groupby(waste, attrgetter("date"))],
         in_detail=in_detail,
         week_to=_week_to,
         weeks_of=_weeks_of,

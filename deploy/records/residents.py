@@ -69,6 +69,7 @@ def _resident(rows: Sequence[Row], last_day: date) -> Resident:
         "eats little": is_known and 2 * sum(bool(row["low_intake"]) for row in charted) > len(charted),
         "declining": is_known and len(before) >= MIN_MEALS and (earlier or 0) - (now or 0) >= DECLINE_POINTS,
         "misses meals": missed >= MISSED_MEALS,
+        "little is known": len(week) >= MIN_MEALS and 2 * (len(charted) + missed) < len(week),
     }
     by_day = defaultdict(list)
     for row in rows:

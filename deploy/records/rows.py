@@ -14,7 +14,7 @@ from platewatch.deploy.records.gaps import Gaps
 from platewatch.deploy.records.intake import LOW_INTAKE_PERCENT, band_of
 from platewatch.deploy.records.reading import LATEST_S, Period, Records
 from platewatch.deploy.records.seat_plan import resident_at
-from platewatch.deploy.records.sittings import Sitting, Timetable, Window, sittings_at
+from platewatch.deploy.records.sittings import NOT_REAL, Sitting, Timetable, Window, sittings_at
 from platewatch.deploy.records.status import status_of
 from platewatch.deploy.records.wording import COURSE_UNSEEN, OTHER_DINER, UNSEEN, correction_in_words
 
@@ -88,7 +88,7 @@ def report_rows(records: Records, scope: Scope) -> list[Row]:
 
 def counts(row: Row) -> bool:
     """Whether it stands for a real meal."""
-    return row["source"] not in ("replay", "demo") and row["status"] != "void"
+    return row["source"] not in NOT_REAL and row["status"] != "void"
 
 
 class _Table:
@@ -96,7 +96,7 @@ class _Table:
         self._name, self.courses, self._records, self._scope = name, courses, records, scope
         uptime = records.uptime.get(name, [])
         self._gaps = Gaps(uptime, scope.now_s)
-        real = [course for course in courses if course["source"] not in ("replay", "demo")]
+        real = [course for course in courses if course["source"] not in NOT_REAL]
         dated = [course["started_at"] for course in real if "clock_unset" not in course["flags"]]
         firsts = [min(dated).timestamp()] if dated else []
         self.since_s = min([*firsts, *(span.from_s for span in uptime[:1]), scope.now_s])

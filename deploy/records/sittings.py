@@ -14,7 +14,7 @@ from platewatch.deploy.media.names import name_key
 from platewatch.deploy.records.courses import Course
 from platewatch.deploy.records.seat_plan import Seating, resident_at
 
-NOT_REAL = ("replay", "demo")
+NOT_REAL, WHOLE_MEALS = ("replay", "demo"), ("entered", "photos")
 
 
 class Window(NamedTuple):
@@ -72,7 +72,7 @@ class Sitting:
 
     def is_followed_by(self, other: "Sitting") -> bool:
         is_soon = other.start_s - self.end_s <= MealSettings.sitting_gap_s
-        if not (is_soon and self.subject and other.subject and self.source == other.source != "entered"):
+        if not (is_soon and self.subject and other.subject and self.source not in WHOLE_MEALS):
             return False
         # Releases without bounds settled their sittings as they stored them.
         is_open = all("remaining_low" in course or "is_renamed" in course for course in other.courses)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from platewatch.deploy.meal.record import DOUBTS
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.records.courses import Course
-from platewatch.deploy.records.wording import FLAGS, TOO_WIDE
+from platewatch.deploy.records.wording import FLAGS, TOO_WIDE, UNSEEN
 
-ROW_DOUBTS = DOUBTS | {"clock_unset", "not_ended", "went_on", "ended_early", "course_lost"}
+ROW_DOUBTS = DOUBTS | set(
+    "clock_unset not_ended went_on ended_early course_lost covered more_than_before no_food".split()
+)
 ROUNDING = 1e-9
 
 
@@ -46,4 +48,4 @@ def status_of(courses: Sequence[Course], shares: Sequence[float]) -> Status:
 
 
 def _in_words(flags: set[str]) -> str:
-    return "; ".join([FLAGS.get(flag, flag) for flag in sorted(flags)]) if flags else ""
+    return "; ".join([FLAGS.get(flag) or UNSEEN.get(flag, flag) for flag in sorted(flags)]) if flags else ""

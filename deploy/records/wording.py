@@ -27,6 +27,8 @@ FLAGS = {
     "maybe_other_tray": "an untouched tray left, and the one that came may be someone else's",
     "different_meal": "the two photos are of different meals",
     "more_than_before": "there is more food after than before",
+    "no_food": "no food was found in the first photo",
+    "time_unknown": "its time is a guess",
     "went_on": "the meal went on after its percent was corrected",
     "ended_early": "it was ended by mistake, and the rest was not seen",
     "course_lost": "the record of one of its courses is damaged",

@@ -21,9 +21,10 @@ REPLAY_TAKES_S = 1.0  # on a recording's clock, so that every replay has its nam
 class Namer:
     recogniser: Recogniser
     menu: Menu | None = None
+    served_at: datetime | None = None  # now
 
     def __call__(self, image: Bgr, view: Observation, request: NameRequest) -> NamedFood:
-        choices = self.menu.choices(datetime.now().astimezone()) if self.menu else None
+        choices = self.menu.choices(self.served_at or datetime.now().astimezone()) if self.menu else None
         return self.recogniser.name(image, view, request, choices)
 
 

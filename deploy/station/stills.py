@@ -12,6 +12,8 @@ from platewatch.deploy.meal.comparison import Comparison, compare_views
 from platewatch.deploy.meal.settings import MealSettings
 from platewatch.deploy.media.pictures import enlarge, overlay, with_legend
 from platewatch.deploy.perception.items import NamedFood, NameRequest
+from platewatch.deploy.perception.masks import area
+from platewatch.deploy.perception.observation import Observation
 from platewatch.deploy.perception.outlines import find_outlines
 from platewatch.deploy.perception.piece import Piece
 from platewatch.deploy.perception.piece_details import add_names
@@ -94,8 +96,21 @@ def compare_photos(models: Models, before: Bgr, after: Bgr, settings: MealSettin
         photos[viewer.view(photo)] = photo
         flags |= viewer.flags
     first, second = photos
-    name = (lambda view, request: namer(photos[view], view, request)) if namer else None
-    result = compare_views(first, second, settings, name)
+    served: list[Array] = []
+
+    def name(view: Observation, request: NameRequest) -> NamedFood:
+        assert namer
+        named = namer(photos[view], view, request)
+        served.extend(named.patches if view is first else ())
+        return named
+
+    result = compare_views(first, second, settings, name if namer else None)
+    if namer and served and not second.problem:
+        # Against the second photo's food too, which from nearer has more cells of every kind.
+        least = settings.helping_from * max(area(first.food), area(second.food))
+        if namer.recogniser.unfamiliar_cells(after, second, served) > least:
+            result.remaining_low, result.remaining_high = 0.0, 1.0
+            flags.add("different_meal")
     result.flags = sorted({*result.flags, *flags})
     return result
 

@@ -109,6 +109,13 @@ def test_waste_by_dish_and_by_day():
     assert Waste("2026-02-14", "fish", 3, 29) in waste
 
 
+@pytest.mark.parametrize("by", ReportBy)
+@pytest.mark.parametrize("rows", [[], HOME], ids=["no meals", "meals"])
+def test_every_page_carries_its_dates(by, rows):
+    page = Report(rows_of(*rows), date(2026, 2, 8), date(2026, 2, 14), 75).written(ReportFormat.HTML, by)
+    assert b"Sun 08 Feb 2026 to Sat 14 Feb 2026" in page
+
+
 def test_csv_suits_excel_and_tables_sort_by_number():
     made = Report(rows_of(*HOME), date(2026, 2, 1), date(2026, 2, 14), 75)
     assert [row["station"] for row in made.rows[:3]] == ["t1", "t2", "t10"]

@@ -15,6 +15,7 @@ from platewatch.training.labelling.cam.any_food import AnyFood
 from platewatch.training.labelling.cam.classifier import Classifier
 from platewatch.training.labelling.cam.inference import CELL_PX, Method, infer, resized
 from platewatch.training.labelling.cam.refinement import Crf, random_walk, with_background
+from platewatch.training.labelling.cam.seeds import Seeds
 from platewatch.training.labelling.cam.tags import TaggedSet
 from platewatch.training.labelling.features import PatchFeatures
 
@@ -30,6 +31,7 @@ class CamLabeller:
         self._tagged, self._features = tagged, PatchFeatures()
         self._classifier = Classifier(tagged, self._features)
         self._any_food = AnyFood(tagged, self._features, self._classifier)
+        self.seeds = Seeds(tagged) if tagged.rare_foods else None
 
     def maps(self, path: Path, method: Method) -> Array:
         """For each of the photo's tags. They are cached, so a run that was cut short goes on where it stopped."""
@@ -55,7 +57,10 @@ class CamLabeller:
         if not labels:
             return np.full(photo.shape[:2], self._tagged.rest, np.uint8)
         crf, size = Crf(in_cells(photo)), size_of(photo)
-        scores = with_background(self.walked(path, self.maps(path, method)), threshold)
+        maps = self.maps(path, method)
+        if self.seeds and self.seeds.has_seeds_for(labels):
+            maps = self.seeds.sown(photo, labels, maps)
+        scores = with_background(self.walked(path, maps), threshold)
         mask = as_mask(crf.probabilities(scores), [self._tagged.rest, *labels], size, SURE_FROM)
 
         if foods := self._tagged.foods_in(path):

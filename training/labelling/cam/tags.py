@@ -25,6 +25,11 @@ class TaggedSet:
     tags: dict[Path, list[int]]  # class indices by photo; none for a photo without food
     rest: int = 0  # the mask value of all else: "not food" where the classes include plates and hands
 
+    @property
+    def rare_foods(self) -> list[int]:
+        counts = Counter(label for photo in self.tags for label in self.foods_in(photo))
+        return sorted(label for label, count in counts.items() if count < RARE_BELOW)
+
     def foods_in(self, photo: Path) -> list[int]:
         return [label for label in self.tags[photo] if self.classes[label].role is Role.FOOD]
 
