@@ -78,7 +78,7 @@ def erase(
     count = erasing.erase(_journal_in(settings.state_dir), order, settings.meal_times_by_station())
     print(f"Meals erased: {count}." + " Check how the name is spelled in a report." * bool(subject and not count))
     if subject:
-        print("Take the name out of the seat plan too, and out of any report that was saved.")
+        print("If the name is still in the seat plan, it will be stored again: take it out, and run this once more.")
 
 
 def _journal_in(state_dir: Path | None) -> Path:

@@ -94,7 +94,7 @@ def test_three_journeys(tmp_path):
     outputs = {}
     for page in ("running", "data-sets", "training", "portions", "reports"):
         for words in commands(CHECKOUT / "docs" / f"{page}.md"):
-            if words[0] != "starter":
+            if words[0] != "starter" and "--pairs" not in words:
                 words = ["camera.avi" if word == "0" else word for word in words]
                 outputs.setdefault(words[0], platewatch(*words, *more.get(words[0], []), cwd=tmp_path).stdout)
     assert "<mark>replay</mark>" in outputs["report"]

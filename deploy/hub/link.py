@@ -22,7 +22,7 @@ class HubLink:
     """`hear` is given the station, the last part of the topic and the message. It must acknowledge each."""
 
     def __init__(self, address: BrokerAddress, client_id: str, hear: Callable[[str, str, MQTTMessage], None]) -> None:
-        self._address = address
+        self._address, self._hear = address, hear
         self.problem: str | None = "The MQTT broker has not answered yet."
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session=False, manual_ack=True)
         client.suppress_exceptions = True
@@ -33,7 +33,7 @@ class HubLink:
         client.on_connect = self._on_connect
         client.on_connect_fail = lambda *_: self._note(str(out_of_reach(address, "no connection, or an untrusted one")))
         client.on_disconnect = self._on_disconnect
-        client.on_message = lambda _client, _userdata, message: hear(*message.topic.split("/")[1:], message)
+        client.on_message = self._on_message
 
     @property
     def faults(self) -> dict[str, str]:
@@ -62,6 +62,10 @@ class HubLink:
         client.subscribe(TOPICS)
         self.problem = None
         log.info("Connected to the broker %s.", self._address)
+
+    def _on_message(self, _client: Client, _userdata: Any, message: MQTTMessage) -> None:
+        _, station, leaf = message.topic.split("/")
+        self._hear(station, leaf, message)
 
     def _on_disconnect(self, *_details: Any) -> None:
         self._note(self.problem or str(out_of_reach(self._address, "the connection was lost")))

@@ -1,7 +1,7 @@
 """A stored meal, as far as reports need it, and with its corrections."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 from typing_extensions import NotRequired, TypedDict  # pydantic takes no other on Python 3.10
@@ -57,7 +57,7 @@ class Course(Measured, total=False):
     remaining_by_hand: float
 
 
-COURSE: TypeAdapter[Course] = TypeAdapter(Measured)
+COURSE = cast("TypeAdapter[Course]", TypeAdapter(Measured))
 
 
 def corrected(measured: dict[str, Course], corrections: Iterable[Correction]) -> list[Course]:

@@ -76,7 +76,7 @@ def _meals_of_person(
     folder: Path, order: Erasure, meal_times: Mapping[str | None, tuple[MealTime, ...]]
 ) -> dict[str, list[str]]:
     """As the reports see them: with corrections, and the seat plan."""
-    found, is_named = defaultdict(list), cache(order.names)
+    found, is_named = defaultdict[str, list[str]](list), cache(order.names)
     for row in report_rows(read_records([folder]), Scope(time.time(), meal_times=meal_times)):
         is_later = row["source"] == "live" and order.before and datetime.fromisoformat(row["start"]) > order.before
         if is_named(row["subject"]) and not is_later:

@@ -70,7 +70,7 @@ def report_rows(records: Records, scope: Scope) -> list[Row]:
     names = {*by_station, *records.uptime, *records.seating.tables, *filter(None, scope.meal_times)}
     names = names & set(scope.stations) if scope.stations else names
     timetable = cache(lambda times, day: Timetable(times, day - timedelta(1), scope.today + timedelta(1), scope.zone))
-    rows, unseen = [], []
+    rows, unseen = list[Row](), list[Row]()
     for name in sorted(names, key=counting_key):
         table = _Table(name, by_station[name], records, scope)
         times = timetable(table.meal_times, scope.first_day or scope.day_of(table.since_s))
@@ -214,7 +214,7 @@ def _added_up(courses: Iterable[Mapping[str, Food]]) -> dict[str, Row]:
             total["eaten_percent"] += food["served_px"] * (1 - food["remaining"])
             for key in ("eaten_grams", "eaten_kcal", "eaten_protein_g") if len(food) > 2 else ():
                 if key in food:
-                    total[key] = round(total.get(key, 0) + food[key], 1)  # type: ignore[literal-required]
+                    total[key] = round(total.get(key, 0) + food[key], 1)
     for name, total in totals.items():
         total["eaten_percent"] = round(100 * total["eaten_percent"] / served_px[name])
     return totals
