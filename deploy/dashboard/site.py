@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from platewatch.deploy.dashboard.board import Board
 from platewatch.deploy.meal_times import MealTime
 from platewatch.deploy.media.names import counting_key
 from platewatch.deploy.records.journal_file import journal_files
-from platewatch.deploy.records.reading import read_records
+from platewatch.deploy.records.reading import read_records, stations_with_name
 from platewatch.deploy.records.report import Report
 from platewatch.deploy.records.rows import Scope
 from platewatch.deploy.records.seat_plan import SeatPlanFile, resident_now
@@ -48,4 +48,6 @@ class Site:
 
     def report(self, last_day: date, days: int, tables: Collection[str] = (), subject: str | None = None) -> Report:
         scope = self.scope(last_day, days, tables)
-        return Report.of(read_records(self.folders, scope.period, tables), scope, subject)
+        if subject and scope.period:
+            scope = replace(scope, stations=stations_with_name(self.folders, scope.period, subject))
+        return Report.of(read_records(self.folders, scope.period, scope.stations), scope, subject)

@@ -1,5 +1,6 @@
 """`platewatch hub`. Readings go straight to the boards; all that is stored goes through one thread."""
 
+import gc
 import logging
 import math
 import queue
@@ -35,6 +36,7 @@ from platewatch.deploy.station.wiring import HUB, client_id_of, state_folder
 
 DEFAULT_DASHBOARD = "8080"
 LOOK_EVERY_S = 1.0
+YOUNG_OBJECTS = 500_000  # a page makes so many, in no cycle; collecting them as usual takes a fifth of its time
 MAX_TABLES, MAX_TAPS_WAITING = 2000, 200
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ log = logging.getLogger(__name__)
 def run_hub(settings: Settings) -> None:
     if (address := broker_address(settings)) is None:
         raise UserError("A hub needs a broker. Set --mqtt mqtt://HOST:PORT.")
+    gc.set_threshold(YOUNG_OBJECTS)
     with ExitStack() as parts:
         site = site_of(settings, [])
         site.folder = folder = parts.enter_context(state_folder(settings, True, HUB))

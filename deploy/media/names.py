@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def tidy(name: str) -> str:
@@ -10,6 +11,7 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
+@lru_cache(4096)  # a report asks for the same few names thousands of times
 def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
 

@@ -16,7 +16,6 @@ Amount = Annotated[float, Field(ge=0, le=1e15)]
 class Food(TypedDict):
     remaining: Share
     served_px: Amount
-    eaten_grams: NotRequired[Amount]
     eaten_kcal: NotRequired[Amount]
     eaten_protein_g: NotRequired[Amount]
 

@@ -28,7 +28,7 @@ def _entry(row: Row) -> dict[str, Any]:
     }
     notes = [f"{each['change']}, by {each['by']} at {each['at']}: {each['reason']}" for each in row["corrections"]]
     if row["estimate_percent"] is not None:
-        foods = "".join(f"; {name} {item['eaten_percent']}%" for name, item in row["items"].items())
+        foods = "".join(f"; {name} {percent}%" for name, percent in row["items"].items())
         notes.insert(0, f"A camera's estimate: {row['estimate_percent']}% eaten{foods}")
     resource = {
         "resourceType": "NutritionIntake",

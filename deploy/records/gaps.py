@@ -42,6 +42,11 @@ class Gaps:
             if time_s > GAP_SHARE * whole_s
         )
 
+    def are_near(self, sitting: Interval) -> bool:
+        reach = (sitting[0] - MealSettings.sitting_gap_s, sitting[1] + MealSettings.sitting_gap_s)
+        last = bisect_left(self._starts, reach[1]) - 1
+        return last >= 0 and self._spells[last].until_s > reach[0]
+
     def around(self, courses: Sequence[Interval], meal_time: Interval | None, is_low: bool) -> list[str]:
         """Why another course could have come and gone unseen, before, between or after those that were seen."""
         reach = (courses[0][0] - MealSettings.sitting_gap_s, courses[-1][1] + MealSettings.sitting_gap_s)

@@ -51,9 +51,7 @@ def in_detail(row: Row) -> str:
     """What was eaten of each food, or why there is no figure."""
     least, most = row["eaten_low_percent"], row["eaten_high_percent"]
     if row["status"] == "ok":
-        foods = ", ".join(
-            [f"{name} {percent}%" for name, percent in (residents.eaten_by_food(row) or row["groups"]).items()]
-        )
+        foods = ", ".join([f"{name} {percent}%" for name, percent in (row["items"] or row["groups"]).items()])
         is_changed = row["estimate_percent"] not in (None, row["eaten_percent"])
         parts = [f"the camera made it {row['estimate_percent']}%" * is_changed, foods, row["notes"]]
     else:

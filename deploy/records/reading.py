@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.fields import date_text
+from platewatch.deploy.media.names import name_key
 from platewatch.deploy.outputs.amendments import AMENDMENT, Correction, Erasure
 from platewatch.deploy.records.courses import COURSE, Course
 from platewatch.deploy.records.journal_file import STARTED_AT, open_read_only, require_journal, require_known_format
@@ -69,6 +70,23 @@ def read_records(folders: Sequence[Path], period: Period | None = None, stations
     for spans in records.uptime.values():
         spans.sort()
     return records
+
+
+def stations_with_name(folders: Sequence[Path], period: Period, subject: str) -> set[str]:
+    """Where a meal, a correction or a seat has it. Empty if that cannot be told quickly."""
+    names = f"""SELECT DISTINCT station, json_extract(message, '$.subject') FROM meals
+        WHERE {STARTED_AT} BETWEEN ?1 AND ?2
+        UNION SELECT station, json_extract(message, '$.subject') FROM amendments WHERE started_at BETWEEN ?1 AND ?2
+        UNION SELECT station, json_extract(value, '$.resident') FROM seats, json_each(message)"""
+    found = set[str]()
+    for path in (path for folder in folders for path in require_journal(folder)):
+        with closing(open_read_only(path)) as database:
+            try:
+                rows = database.execute(names, period.dates).fetchall()
+            except sqlite3.DatabaseError:  # damaged, or of an earlier format
+                return set()
+        found |= {station for station, name in rows if name_key(str(name)) == name_key(subject)}
+    return found
 
 
 @dataclass

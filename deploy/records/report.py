@@ -37,8 +37,7 @@ class Report:
         rows = report_rows(records, scope)
         days = [date.fromisoformat(row["date"]) for row in rows[:1] + rows[-1:]] or [scope.today]
         if subject:
-            key = cache(name_key)
-            rows = [row for row in rows if row["subject"] and key(row["subject"]) == key(subject)]
+            rows = [row for row in rows if row["subject"] and name_key(row["subject"]) == name_key(subject)]
         last_day = min(scope.last_day, max(scope.today, days[-1])) if scope.last_day else days[-1]
         first_day = scope.first_day or min(days[0], last_day)
         return cls(rows, first_day, max(first_day, last_day), scope.low_percent, records.damage, subject)

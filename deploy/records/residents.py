@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cache
 
 from platewatch.deploy.media.names import counting_key, name_key
 from platewatch.deploy.records.rows import Row, counts
@@ -45,10 +44,10 @@ class Resident:
 
 def residents_of(rows: Iterable[Row], last_day: date) -> list[Resident]:
     """Those with concerns first, and among them whoever eats least."""
-    by_name, key = defaultdict(list), cache(name_key)
+    by_name = defaultdict(list)
     for row in rows:
         if row["subject"] and counts(row):
-            by_name[key(row["subject"])].append(row)
+            by_name[name_key(row["subject"])].append(row)
     residents = [_resident(own, last_day) for own in by_name.values()]
     return sorted(residents, key=_urgency)
 
@@ -86,7 +85,8 @@ def eaten_by_food(row: Row) -> dict[str, int]:
     """By name where the foods have names, and otherwise by group. Nothing unless the row can be charted."""
     if row["status"] != "ok" or not counts(row):
         return {}
-    return {name: item["eaten_percent"] for name, item in row["items"].items()} or row["groups"]
+    percents: dict[str, int] = row["items"] or row["groups"]
+    return percents
 
 
 def _foods_left(rows: Iterable[Row]) -> list[LeftFood]:

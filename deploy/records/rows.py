@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, tzinfo
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, Literal
 
 from platewatch.deploy.meal_times import MealTime
 from platewatch.deploy.media.names import counting_key, name_key
+from platewatch.deploy.outputs.amendments import Correction
 from platewatch.deploy.records.courses import Course, Food, corrected
 from platewatch.deploy.records.gaps import Gaps
 from platewatch.deploy.records.intake import LOW_INTAKE_PERCENT, band_of
@@ -21,6 +22,7 @@ from platewatch.deploy.records.wording import COURSE_UNSEEN, OTHER_DINER, UNSEEN
 Row = dict[str, Any]
 
 BEYOND_DAYS_S = 12 * 3600  # a sitting, or a meal time, may run past midnight
+QUARTER_HOUR_S = 900
 NOTHING_KNOWN: Row = dict.fromkeys(
     "date station meal subject status eaten_percent band low_intake estimate_percent reason start end duration_min "
     "courses source basis served_grams eaten_low_percent eaten_high_percent notes missed eaten_kcal eaten_protein_g "
@@ -56,7 +58,13 @@ class Scope:
         return datetime.fromtimestamp(time_s, self.zone).date()
 
     def local(self, time_s: float) -> str:
-        return datetime.fromtimestamp(time_s, self.zone).astimezone(self.zone).isoformat("T", "seconds")
+        return datetime.fromtimestamp(int(time_s), self.zone or _system_zone(time_s // QUARTER_HOUR_S)).isoformat()
+
+
+@lru_cache(1024)
+def _system_zone(quarter_hour: float) -> tzinfo | None:
+    """No zone changes its offset in between."""
+    return datetime.fromtimestamp(quarter_hour * QUARTER_HOUR_S).astimezone().tzinfo
 
 
 def report_rows(records: Records, scope: Scope) -> list[Row]:
@@ -78,9 +86,10 @@ def report_rows(records: Records, scope: Scope) -> list[Row]:
         rows += [table.row(sitting) for sitting in sittings]
         unseen += table.unknown_rows(times.windows, sittings)
     # Whoever ate at another table, or had their meal entered by hand, has not missed it.
-    key = cache(name_key)
-    fed = {(row["date"], row["meal"], key(row["subject"])) for row in rows if row["subject"] and counts(row)}
-    rows += [row for row in unseen if not row["subject"] or (row["date"], row["meal"], key(row["subject"])) not in fed]
+    fed = {(row["date"], row["meal"], name_key(row["subject"])) for row in rows if row["subject"] and counts(row)}
+    rows += [
+        row for row in unseen if not row["subject"] or (row["date"], row["meal"], name_key(row["subject"])) not in fed
+    ]
     first, last, order = str(scope.first_day or date.min), str(scope.last_day or date.max), cache(counting_key)
     rows = [row for row in rows if first <= row["date"] <= last]
     return sorted(rows, key=lambda row: (row["date"], order(row["station"]), datetime.fromisoformat(row["start"])))
@@ -119,15 +128,16 @@ class _Table:
             left += share * course.get("remaining_by_hand", course["remaining"])
         percent, reason = round(100 * (1 - left)), status.reason
         least, most = status.eaten_low_percent, status.eaten_high_percent
-        if sitting.source == "live" and not all("is_confirmed" in course for course in courses):
+        is_beside_a_gap = sitting.source == "live" and self._gaps.are_near((sitting.start_s, sitting.end_s))
+        if is_beside_a_gap and not all("is_confirmed" in course for course in courses):
             seen = [(course["started_at"].timestamp(), course["last_seen_at"].timestamp()) for course in courses]
             is_low = most is not None and percent <= scope.low_percent
             if causes := self._gaps.around(seen, window[:2] if window else None, is_low):
                 unseen = COURSE_UNSEEN.format(" and ".join(UNSEEN[cause] for cause in causes))
                 reason = f"{unseen}; {reason}" if reason else unseen
         is_ok, start = not reason and not sitting.is_void, scope.local(sitting.start_s)
-        is_measured = not any("remaining_by_hand" in course for course in courses)
-        items = _added_up(course.get("items", {}) for course in courses) if is_measured else {}
+        by_food = [] if any("remaining_by_hand" in course for course in courses) else courses
+        items = [course.get("items", {}) for course in by_food]
         corrections = {each.id: each for course in courses for each in course.get("corrections", ())}
         return {
             "date": str(window.day) if window else start[:10],
@@ -154,21 +164,21 @@ class _Table:
             "eaten_kcal": _total(items, "eaten_kcal") if is_ok else None,
             "eaten_protein_g": _total(items, "eaten_protein_g") if is_ok else None,
             "meal_ids": [course["meal_id"] for course in courses],
-            "corrections": [
-                {"at": scope.local(each.at.timestamp()), "by": each.by, "reason": each.reason}
-                | {"change": correction_in_words(each, self._records.courses)}
-                for each in sorted(corrections.values(), key=lambda each: each.at)
-            ],
-            "groups": {
-                name: food["eaten_percent"]
-                for name, food in _added_up(course["foods"] for course in courses if is_measured).items()
-            },
-            "items": items,
+            "corrections": self._in_words(corrections.values()) if corrections else [],
+            "groups": _eaten_percents([course["foods"] for course in by_food]),
+            "items": _eaten_percents(items),
         }
+
+    def _in_words(self, corrections: Iterable[Correction]) -> list[Row]:
+        return [
+            {"at": self._scope.local(each.at.timestamp()), "by": each.by, "reason": each.reason}
+            | {"change": correction_in_words(each, self._records.courses)}
+            for each in sorted(corrections, key=lambda each: each.at)
+        ]
 
     def unknown_rows(self, windows: Sequence[Window], sittings: Sequence[Sitting]) -> Iterator[Row]:
         scope, seating = self._scope, self._records.seating
-        seen = {sitting.window for sitting in sittings if sitting.counts}
+        seen = {sitting.window: sitting.subject for sitting in sittings if sitting.counts}
         from_s = max(self._records.kept_from_s, 0 if scope.first_day or self._is_new else self.since_s)
         until_s = min(scope.now_s, self._records.removed_s.get(self._name, LATEST_S))
         first_day = scope.first_day or (scope.today if self._is_new else date.min)
@@ -177,7 +187,7 @@ class _Table:
                 continue
             seats = seating.at(self._name, window.start_s)
             resident = resident_at(seats, window.day, window.meal) if seats else None
-            if window in seen and not resident:
+            if window in seen and resident in (None, seen[window]):
                 continue
             why = "" if window in seen else self._gaps.why_unseen(window[:2])
             yield NOTHING_KNOWN | {
@@ -205,23 +215,19 @@ def _is_low(least: int | None, percent: int, most: int | None, low_percent: int)
     return True if most <= low_percent else None if least <= low_percent else False
 
 
-def _added_up(courses: Iterable[Mapping[str, Food]]) -> dict[str, Row]:
-    totals, served_px = dict[str, Row](), dict[str, float]()
+def _eaten_percents(courses: Sequence[Mapping[str, Food]]) -> dict[str, int]:
+    if len(courses) == 1:
+        return {name: round(100 * (1 - food["remaining"])) for name, food in courses[0].items()}
+    sums = dict[str, tuple[float, float]]()
     for foods in courses:
         for name, food in foods.items():
-            total = totals.setdefault(name, {"eaten_percent": 0.0})
-            served_px[name] = served_px.get(name, 1e-9) + food["served_px"]
-            total["eaten_percent"] += food["served_px"] * (1 - food["remaining"])
-            for key in ("eaten_grams", "eaten_kcal", "eaten_protein_g") if len(food) > 2 else ():
-                if key in food:
-                    total[key] = round(total.get(key, 0) + food[key], 1)
-    for name, total in totals.items():
-        total["eaten_percent"] = round(100 * total["eaten_percent"] / served_px[name])
-    return totals
+            served, left = sums.get(name, (1e-9, 0.0))
+            sums[name] = served + food["served_px"], left + food["served_px"] * food["remaining"]
+    return {name: round(100 * (1 - left / served)) for name, (served, left) in sums.items()}
 
 
-def _total(items: Mapping[str, Row], key: str) -> int | None:
-    amounts = [item[key] for item in items.values() if key in item]
+def _total(courses: Sequence[Mapping[str, Food]], key: Literal["eaten_kcal", "eaten_protein_g"]) -> int | None:
+    amounts = [food[key] for foods in courses for food in foods.values() if key in food]
     return round(sum(amounts)) if amounts else None
 
 
