@@ -68,7 +68,7 @@ def doctor(
         for finding in Doctor(station).examine(is_first=number == 0):
             findings.append(finding)
             if not as_json:
-                print(f"{finding.verdict.value:7}{finding.check:12}{finding.text}", flush=True)
+                print(f"{finding.verdict.value:7}{finding.check:14}{finding.text}", flush=True)
     if as_json:
         print(json.dumps([asdict(finding) for finding in findings]))
     if failed := [finding.check for finding in findings if finding.verdict is Verdict.FAILED]:

@@ -47,7 +47,10 @@ def device_named(source: str) -> Device | None:
                 "A CSI camera needs OpenCV with GStreamer, which the PyPI wheels lack. On a Jetson, uninstall "
                 "opencv-python and opencv-python-headless so that the system's OpenCV is used."
             )
-        advice = "Check the ribbon cable, then run `sudo systemctl restart nvargus-daemon`."
+        advice = (
+            "A new CSI camera must first be chosen in `sudo /opt/nvidia/jetson-io/jetson-io.py`, with a reboot. "
+            "If it has been, check the ribbon cable, and run `sudo systemctl restart nvargus-daemon`."
+        )
         return Device(
             address.name,
             advice,
@@ -96,8 +99,9 @@ def _open_stream(address: str) -> cv2.VideoCapture:
     options = {
         cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: OPEN_TIMEOUT_MS,
         cv2.CAP_PROP_READ_TIMEOUT_MSEC: READ_TIMEOUT_MS,
-        cv2.CAP_PROP_N_THREADS: 1,  # each further thread of the decoder holds one frame back
     }
+    if hasattr(cv2, "CAP_PROP_N_THREADS"):  # Ubuntu 24.04's own OpenCV is too old for it
+        options[cv2.CAP_PROP_N_THREADS] = 1  # each further thread of the decoder holds one frame back
     capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, [number for option in options.items() for number in option])
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     # Frames that came while it opened would pass for new ones.

@@ -1,5 +1,6 @@
 """Video files and folders of frames, on their own clock."""
 
+import logging
 import math
 import time
 from collections.abc import Generator, Iterator
@@ -12,6 +13,10 @@ from platewatch.deploy.cameras.frame import HEARTBEAT_S, Frame
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.media.photos import PHOTO_SUFFIXES, list_photos, read_photo
 from platewatch.deploy.passwords import HIDDEN, may_hold_password
+
+MAX_DAMAGED_SHARE = 0.05  # of a folder's frames
+
+log = logging.getLogger(__name__)
 
 
 def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:
@@ -30,7 +35,16 @@ def open_recording(path: Path, fps: float) -> Generator[Frame, None, None]:
 
 
 def _photo_frames(photos: list[Path], fps: float) -> Generator[Frame, None, None]:
-    return (Frame(index, index / fps, read_photo(photo)) for index, photo in enumerate(photos))
+    """A recorder that was switched off leaves its last frame half written."""
+    damaged = 0
+    for index, photo in enumerate(photos):
+        try:
+            yield Frame(index, index / fps, read_photo(photo))
+        except UserError as problem:
+            damaged += 1
+            if damaged > min(max(1, MAX_DAMAGED_SHARE * len(photos)), len(photos) - 1):
+                raise
+            log.warning("%s It is left out.", problem)
 
 
 def _video_frames(path: Path, default_fps: float) -> Generator[Frame, None, None]:

@@ -27,6 +27,7 @@ class LoadedModel:
         self._asked_precision = precision
         self._gpu: Gpu | None = None
         self._runners: dict[tuple[Size, Outputs], Runner] = {}
+        self._engine_files: dict[Size, Path] = {}
         self._loading = threading.Lock()
         self._loop_outputs = self.model.loop_outputs
         # Cameras run side by side, which uses the cores better than sharing out each frame.
@@ -68,7 +69,14 @@ class LoadedModel:
 
     def engine_file(self, input_size: Size) -> Path | None:
         """Where the loop's engine is cached, built or not. None on the CPU."""
-        return engine_path(self._gpu, self.model, input_size, self.precision, self._loop_outputs) if self._gpu else None
+        if self._gpu and input_size not in self._engine_files:  # it hashes the whole model
+            path = engine_path(self._gpu, self.model, input_size, self.precision, self._loop_outputs)
+            self._engine_files[input_size] = path
+        return self._engine_files[input_size] if self._gpu else None
+
+    def loaded_sizes(self) -> list[Size]:
+        """For the outputs that the loop reads."""
+        return [size for size, outputs in list(self._runners) if outputs == self._loop_outputs]
 
     def close(self) -> None:
         while self._runners:

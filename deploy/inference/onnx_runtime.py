@@ -1,18 +1,47 @@
 """Inference on the CPU."""
 
+import importlib
 import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import onnx
-import onnxruntime
 
 from platewatch.deploy.arrays import Array, Bgr
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.model_file import INPUT_NAME
 
+CPUS = Path("/sys/devices/system/cpu")
 MAX_THREADS = 4  # the layers of a light network are too small to gain from more
 
 
-def open_session(graph: onnx.ModelProto, max_threads: int = MAX_THREADS) -> onnxruntime.InferenceSession:
+def probe_onnxruntime() -> str:
+    """Its version. Some abort on import while a core is offline, as in most of an Orin's power modes."""
+    probe = [sys.executable, "-c", "import onnxruntime; print(onnxruntime.__version__)"]
+    result = subprocess.run(probe, capture_output=True, text=True, cwd="/", check=False)
+    if result.returncode:
+        cause = "crashes on import" if result.returncode < 0 else "cannot be imported"
+        raise UserError(
+            f"ONNX Runtime {cause}. On a Jetson, choose a power mode with every core online (`sudo nvpmodel -m ID`), "
+            "at least until the engines are built. Elsewhere, install it again."
+        )
+    return result.stdout.strip()
+
+
+@cache
+def load_onnxruntime() -> Any:
+    """Only when it is needed, so that a station whose engines are built runs without it."""
+    present, online = CPUS / "present", CPUS / "online"
+    if present.exists() and online.exists() and present.read_text() != online.read_text():
+        probe_onnxruntime()
+    return importlib.import_module("onnxruntime")
+
+
+def open_session(graph: onnx.ModelProto, max_threads: int = MAX_THREADS) -> Any:
+    onnxruntime = load_onnxruntime()
     options = onnxruntime.SessionOptions()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     options.intra_op_num_threads = min(cores, max_threads)

@@ -39,7 +39,7 @@ export PATH=/usr/local/cuda/bin:$PATH
 command -v nvcc >/dev/null || fail "pycuda is built with nvcc, which is missing. Run: sudo apt install nvidia-jetpack"
 
 packages=(python3-venv python3-dev g++)
-[[ -e $config || $mqtt != mqtt://127.0.0.1:1883 ]] || packages+=(mosquitto)
+[[ -e $config || $mqtt != mqtt://127.0.0.1:1883 ]] || packages+=(mosquitto mosquitto-clients)
 apt-get update
 apt-get install -y "${packages[@]}"
 
@@ -72,10 +72,9 @@ install -D -m 644 "$checkout/deploy/jetson/platewatch.service" "$root/etc/system
 systemctl daemon-reload
 systemctl stop platewatch
 [[ ${packages[*]} != *mosquitto* ]] || systemctl enable --now mosquitto
-PLATEWATCH_CACHE=$root/var/cache/platewatch "$venv/bin/platewatch" doctor --config "$config" ||
+install -D -m 755 "$checkout/deploy/jetson/platewatch.sh" "$root/usr/local/bin/platewatch"
+"$root/usr/local/bin/platewatch" doctor ||
     fail "The service was not started. Fix the above, or edit $config, and run this again without options."
-mkdir -p "$root/var/cache/platewatch"
-chown -R platewatch: "$root/var/cache/platewatch"
 systemctl enable platewatch
 systemctl start --no-block platewatch
 echo "Started. The first start builds an engine, which takes minutes. Follow it with: journalctl -fu platewatch"

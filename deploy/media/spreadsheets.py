@@ -12,6 +12,7 @@ from platewatch.deploy.media.names import name_key
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_TITLE_LINES = 30
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, and the old .xls, which gets its own message
 PHOTO_COLUMN = ("photo", "picture", "file", "filename")  # other names for `image`
 
 
@@ -27,35 +28,59 @@ class Row:
 
 
 def read_text(path: Path) -> str:
+    return _decoded(_read_bytes(path))
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise UserError(f"{path} is over {MAX_TEXT_BYTES >> 20} MB. Check that it is the right file.")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from None
+
+
+def _decoded(content: bytes) -> str:
+    from bs4 import UnicodeDammit  # noqa: PLC0415  (slow to import)
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
+    return io.StringIO(text, newline=None).read()
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], optional: Sequence[str] = ()) -> list[Row]:
     """`columns` gives each column's other names. A heading may go on after its name, as in `weight (kg)`."""
-    lines = io.StringIO(read_text(path)).readlines()
     required = [column for column in columns if column not in optional]
+    if (content := _read_bytes(path)).startswith(WORKBOOK_STARTS):
+        from platewatch.deploy.media.workbooks import sheets_as_csv  # noqa: PLC0415  (slow to import)
+
+        sheets = sheets_as_csv(path)
+    else:
+        sheets = {"": _decoded(content)}
     try:
-        headers = [
-            (start, separator, _split([line], separator)[0][1])
-            for start, line in enumerate(lines[:MAX_TITLE_LINES])
-            for separator in ",;\t|"
-        ]
-        fits = [(*each, places) for each in headers if set(required) <= (places := _places(each[2], columns)).keys()]
-        if fits:
-            # A title, or a header split at the wrong mark, can pass for the one column that is required.
-            start, separator, header, places = max(fits, key=lambda fit: _fitness(fit[2], fit[3]))
-            rows = _split(lines[start + 1 :], separator)
-            return _rows(path, header, _only_places(path, header, places), start, rows)
+        tables = {name: _table(path, text, columns, required) for name, text in sheets.items()}
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file ({error}). Export it again.") from None
-    raise UserError(f"{path} needs a header row with the columns {' and '.join(f'`{name}`' for name in required)}.")
+    found = {name: rows for name, rows in tables.items() if rows is not None}
+    if not found:
+        raise UserError(f"{path} needs a header row with the columns {' and '.join(f'`{name}`' for name in required)}.")
+    if len(filled := [name for name, rows in found.items() if rows]) > 1:
+        raise UserError(f"{path} has several sheets that could be meant: {', '.join(filled)}. Hide all but one.")
+    return found[filled[0]] if filled else []
+
+
+def _table(path: Path, text: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row] | None:
+    lines = io.StringIO(text).readlines()
+    headers = [
+        (start, separator, _split([line], separator)[0][1])
+        for start, line in enumerate(lines[:MAX_TITLE_LINES])
+        for separator in ",;\t|"
+    ]
+    fits = [(*each, places) for each in headers if set(required) <= (places := _places(each[2], columns)).keys()]
+    if not fits:
+        return None
+    # A title, or a header split at the wrong mark, can pass for the one column that is required.
+    start, separator, header, places = max(fits, key=lambda fit: _fitness(fit[2], fit[3]))
+    return _rows(path, header, _only_places(path, header, places), start, _split(lines[start + 1 :], separator))
 
 
 def _fitness(header: Sequence[str], places: Mapping[str, Sequence[int]]) -> tuple[int, int]:

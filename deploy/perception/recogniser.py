@@ -49,9 +49,9 @@ class Recogniser(LoadedModel):
         items = [Item(name=name, group=group, action=action) for name, group, action in dishes]
         self._with_action = np.array([[item.action == each for each in ACTIONS] for item in items], np.float32)
         self.known = Choices(items, vocabulary.embeddings.array())
-        self._in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
+        self.in_group = np.equal.outer(vocabulary.groups, self.groups).astype(np.float32)
         self._usual_patches = vocabulary.usual_patches.array()
-        self._log_odds = np.array(vocabulary.log_odds, np.float32) - self._hubness(self.known)
+        self.log_odds = np.array(vocabulary.log_odds, np.float32) - self._hubness(self.known)
         self._directions = _unit(self.known.embeddings)
         self.rows = {name_key(name): row for row, name in enumerate(vocabulary.names)}
 
@@ -103,12 +103,12 @@ class Recogniser(LoadedModel):
 
     @cached_property
     def group_embeddings(self) -> dict[str, Array]:
-        groups = self._in_group.T @ self.known.embeddings
+        groups = self.in_group.T @ self.known.embeddings
         groups *= np.linalg.norm(self.known.embeddings, axis=1).mean() / np.linalg.norm(groups, axis=1, keepdims=True)
         return dict(zip(self.groups, groups, strict=True))
 
     def group_of(self, embedding: Array) -> str:
-        return self.groups[int((self._near(embedding) @ self._in_group)[:-1].argmax())]
+        return self.groups[int((self._near(embedding) @ self.in_group)[:-1].argmax())]
 
     def action_of(self, embedding: Array) -> Action:
         return self._likeliest_action(self._near(embedding))
@@ -144,8 +144,8 @@ class Recogniser(LoadedModel):
 
     def _parts(self, patches: Array, weights: Array, seen_as: Array, menu: Choices | None) -> list[tuple[Item, Array]]:
         """Each item in a crop, with the indices of its cells."""
-        odds = softmax(patches @ self.known.embeddings.T + self._log_odds)
-        group_odds = weights @ (odds @ self._in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
+        odds = softmax(patches @ self.known.embeddings.T + self.log_odds)
+        group_odds = weights @ (odds @ self.in_group) * np.exp(SEGMENTER_LOG_ODDS * seen_as)
         group_odds /= group_odds.sum(axis=1, keepdims=True)
         unnamed, parts = np.arange(len(weights)), []
         if menu:
@@ -157,7 +157,7 @@ class Recogniser(LoadedModel):
                     parts.append((item, part))
         for group, part in _winners(group_odds[unnamed]) if len(unnamed) else ():
             cells = unnamed[part]
-            named = self._named(weights[cells], odds * self._in_group[:, group], self.groups[group])
+            named = self._named(weights[cells], odds * self.in_group[:, group], self.groups[group])
             parts += [(item, cells[within]) for item, within in named]
         return parts
 

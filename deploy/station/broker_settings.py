@@ -48,6 +48,8 @@ def _tls(settings: Settings) -> ssl.SSLContext:
     reading: Path | None = settings.mqtt_ca
     try:
         context = ssl.create_default_context(cafile=settings.mqtt_ca)
+        if settings.mqtt_ca:  # a CA made as `man mosquitto-tls` says lacks extensions that only the strict check needs
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if reading := settings.mqtt_cert:
             context.load_cert_chain(reading, settings.mqtt_key, password="")  # never prompt an unattended station
     except OSError as error:

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,6 +64,8 @@ def run_app(app: typer.Typer) -> None:
     log.addHandler(ConsoleHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if not sys.warnoptions:  # those of libraries say nothing that a user can act on; python -W shows them
+        warnings.simplefilter("ignore")
     try:
         sys.exit(app(standalone_mode=False))  # on its own, Typer would repeat a misplaced URL with its password
     except UsageError as error:

@@ -18,6 +18,7 @@ from platewatch.deploy.dashboard.board import Board
 from platewatch.deploy.dashboard.site import Site
 from platewatch.deploy.errors import UserError, require_extra
 from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.inference.tensorrt.builder import STOPPING
 from platewatch.deploy.outputs.embedded_broker import embedded_broker, is_listening
 from platewatch.deploy.records.seat_plan import SeatPlanFile
 from platewatch.deploy.station.broker_settings import broker_address
@@ -117,10 +118,10 @@ def _run_side_by_side(stations: Sequence[Settings], shared: Shared, boards: Sequ
 
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
-    stop = threading.Event()
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    earlier = {number: signal.signal(number, lambda *_: STOPPING.set()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield stop
+        yield STOPPING
     finally:
+        STOPPING.clear()
         for number, handler in earlier.items():
             signal.signal(number, handler)

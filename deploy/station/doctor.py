@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import shlex
 import shutil
 import subprocess
 import time
@@ -9,20 +10,21 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
-from itertools import islice
+from itertools import chain, islice
 
 import cv2
 import numpy as np
-import onnxruntime
 from paho.mqtt.client import MQTTv5
 
 from platewatch.deploy.arrays import Size, size_of
+from platewatch.deploy.assets import STARTER_MODEL
 from platewatch.deploy.assets.demo import demo_frames
 from platewatch.deploy.cameras.devices import has_gstreamer
 from platewatch.deploy.cameras.sources import NO_CAMERA, open_source
 from platewatch.deploy.clock import Clock
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.inference.backend import Backend
+from platewatch.deploy.inference.onnx_runtime import probe_onnxruntime
 from platewatch.deploy.inference.segmenter import Segmenter
 from platewatch.deploy.inference.tensorrt.libraries import NotInstalled, open_gpu
 from platewatch.deploy.outputs.connection import ConnectionFailed, connected
@@ -58,11 +60,13 @@ class Doctor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._frame = next(demo_frames())  # until the camera has given one of its own size
+        self._can_run_models = True
 
     def examine(self, is_first: bool = True) -> Iterator[Finding]:
         """What holds for the whole device is checked with its first station only."""
         checks: dict[str, Callable[[], Result]] = {
             "versions": self._versions,
+            "ONNX Runtime": self._onnx_runtime,
             "GStreamer": self._gstreamer,
             "camera": self._camera,
             "TensorRT": self._tensorrt,
@@ -82,8 +86,14 @@ class Doctor:
     def _versions(self) -> Result:
         return Verdict.OK, (
             f"platewatch {importlib.metadata.version('platewatch')}, Python {platform.python_version()}, "
-            f"numpy {np.__version__}, OpenCV {cv2.__version__}, ONNX Runtime {onnxruntime.__version__}"
+            f"numpy {np.__version__}, OpenCV {cv2.__version__}"
         )
+
+    def _onnx_runtime(self) -> Result:
+        self._can_run_models = False
+        version = probe_onnxruntime()
+        self._can_run_models = True
+        return Verdict.OK, version
 
     def _gstreamer(self) -> Result:
         if has_gstreamer():
@@ -126,11 +136,17 @@ class Doctor:
         with closing(Segmenter(settings.model, settings.backend, settings.precision)) as segmenter:
             image = segmenter.resize(self._frame)
             size: Size = size_of(image)
-            if (engine := segmenter.engine_file(size)) and not engine.exists():
+            engine = segmenter.engine_file(size)
+            if not (engine or self._can_run_models):
+                return Verdict.FAILED, "Without TensorRT, the model needs ONNX Runtime."
+            if engine and not engine.exists():
                 frame_size = f"{self._frame.shape[1]}x{self._frame.shape[0]}"
+                own = {"--size": frame_size, "--precision": segmenter.precision.value}
+                own |= {} if settings.model == STARTER_MODEL else {"--model": str(settings.model)}
+                command = shlex.join(["platewatch", "engine", *chain(*own.items())])
                 return (
                     Verdict.NOTE,
-                    f"None is built, so the first start takes minutes. Run `platewatch engine --size {frame_size}`.",
+                    f"None is built, so the first start takes minutes. Run `{command}`, in the same way as this.",
                 )
             segmenter.class_map(image)
             start_s = time.perf_counter()

@@ -17,6 +17,7 @@ from platewatch.deploy.errors import UserError
 from platewatch.deploy.explain.explainer import Explainer
 from platewatch.deploy.files import default_state_folder
 from platewatch.deploy.inference.segmenter import Segmenter
+from platewatch.deploy.inference.tensorrt.builder import BuildStopped
 from platewatch.deploy.outputs.recorder import Recorder
 from platewatch.deploy.outputs.terminal import TerminalView
 from platewatch.deploy.perception.recogniser import Recogniser
@@ -46,7 +47,8 @@ class Shared:
 
 def run_station(settings: Settings, shared: Shared, board: Board) -> None:
     try:
-        _run(settings, shared, board)
+        with suppress(BuildStopped):
+            _run(settings, shared, board)
     except NoPicture:
         with suppress(UserError, OSError):  # the camera is the cause to name
             note_no_camera(settings.state_dir or default_state_folder(), settings.station or socket.gethostname())
@@ -71,7 +73,9 @@ def _run(settings: Settings, shared: Shared, board: Board) -> None:
             keeps_outbox=address is not None,
             seat_plan=shared.seat_plan,
         )
+        segmenter.prepare_for(source.first_image)
         segmenter.class_map(segmenter.resize(source.first_image))
+        segmenter.may_build = False
         terminal = TerminalView(shared.is_alone and settings.jsonl != "-", names_station=not shared.is_alone)
         station.listeners += [parts.enter_context(closing(terminal)).show, board.show, Watchdog().beat]
         if settings.record:

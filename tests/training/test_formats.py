@@ -254,3 +254,14 @@ def test_row_that_renames_nothing_is_named(tmp_path, capsys):
     save(tmp_path / "names.csv", "from,to\nrise,starch\nplate,dish\n")
     read_labelled_set(tmp_path / "set", renaming=tmp_path / "names.csv")
     assert "(rise), and none for: rice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["cvat-for-images", "roboflow-png-masks", "rename-from-excel"])
+def test_other_tools_exports_of_one_drawing(data, name):
+    folder = data / "formats" / "drawn" / name
+    is_renamed = (folder / "names.csv").exists()
+    labelled = read_labelled_set(folder / "set", folder / "names.csv") if is_renamed else read_labelled_set(folder)
+    shares = {each.name: labelled.pixels[label] / labelled.pixels.sum() for label, each in enumerate(labelled.classes)}
+    names = ("féculents", "légumes") if is_renamed else ("rice", "carrot")
+    assert [shares[name] for name in names] == pytest.approx([0.08, 0.04], abs=0.002)
+    assert len(labelled.examples) == 3

@@ -14,10 +14,14 @@ from platewatch.deploy.media.photos import read_photo
 from platewatch.deploy.media.spreadsheets import read_table
 from platewatch.deploy.output_folder import OutputFolder
 from platewatch.deploy.perception.food_crops import INPUT_PX, PATCHES
+from platewatch.deploy.perception.recogniser import Recogniser
 from platewatch.deploy.perception.viewer import Viewer
+from platewatch.deploy.progress import with_progress
 from platewatch.training.datasets.class_list import STARTER_CLASSES
 from platewatch.training.labelling.features import BACKBONE
+from platewatch.training.precision import best_device
 from platewatch.training.recogniser import siglip
+from platewatch.training.recogniser.correcting import corrected_head, lessons_in, read_spots
 from platewatch.training.recogniser.distilling import NameSpace, distil
 from platewatch.training.recogniser.export import export_recogniser
 from platewatch.training.recogniser.samples import collect_samples
@@ -26,6 +30,7 @@ from platewatch.training.starter.sources import SOURCES
 
 DISHES = Path(__file__).with_name("dishes.csv")  # model-labelled
 STEPS, USUAL_PATCHES = 3000, 4096
+DISTILLING_STEPS_PER_CORRECTING_STEP = 6
 VAGUE_LOG_ODDS = -3.0  # the name of a texture or a sauce fits a part of almost any dish
 CENTRING = 0.5  # of what all food has in common, which favours a few names whatever the picture
 # One photo in so many of each set. Those that are thinned show the same few foods again and again.
@@ -54,7 +59,8 @@ def build_recogniser(
     path = out / "recogniser.onnx"
     OutputFolder(out, "starter").require_room([path])
     rows = read_table(dishes, {"dish": (), "group": (), "action": (), "vague": ()})
-    sampled = collect_samples(photos, Viewer(Segmenter(segmenter)), out / "samples")
+    viewer = Viewer(Segmenter(segmenter))
+    sampled = collect_samples(photos, viewer, out / "samples")
     features, embeddings = (each.reshape(-1, each.shape[-1]) for each in sampled)
     words = siglip.embed_names([row["dish"] for row in rows])
     space = NameSpace.of(words)
@@ -81,5 +87,11 @@ def build_recogniser(
         vocabulary=vocabulary,
     )
     crops = [cv2.resize(read_photo(photo), (INPUT_PX, INPUT_PX)) for photo in photos[:2]]
-    export_recogniser(Backbone(), distil(features, targets, names, steps), info, path, crops)
+    backbone, head = Backbone().eval(), distil(features, targets, names, steps)
+    export_recogniser(backbone, head, info, path, crops)
+    spots = with_progress(list(read_spots(photos).items()), "Reading the named spots")
+    backbone.to(best_device())
+    if lessons := [lesson for photo, own in spots for lesson in lessons_in(photo, own, viewer, backbone)]:
+        head = corrected_head(head, lessons, Recogniser(path), steps // DISTILLING_STEPS_PER_CORRECTING_STEP)
+        export_recogniser(backbone.cpu(), head, info, path, crops)
     return path

@@ -74,12 +74,12 @@ def _sampled(
     crops: Sequence[Crop], teacher: siglip.LocalEmbedder, backbone: Backbone, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     embeddings = teacher([crop.image for crop in crops], np.stack([crop.windows for crop in crops]))
-    seen = torch.from_numpy(np.stack([_as_a_station_sees(crop.image, rng) for crop in crops]))
+    seen = torch.from_numpy(np.stack([as_a_station_sees(crop.image, rng) for crop in crops]))
     features = backbone(seen.to(best_device())).float().cpu().numpy()
     return np.stack([each[crop.places] for each, crop in zip(features, crops, strict=True)]), embeddings
 
 
-def _as_a_station_sees(image: Bgr, rng: np.random.Generator) -> Bgr:
+def as_a_station_sees(image: Bgr, rng: np.random.Generator) -> Bgr:
     """Smaller, and in worse light. The teacher sees the crop at its best."""
     side_px = min(INPUT_PX, round(np.exp(rng.uniform(*np.log(SEEN_PX)))))
     gains = np.exp(rng.normal(0, 0.06, 3) + rng.uniform(-0.35, 0.1))

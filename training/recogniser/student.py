@@ -30,8 +30,14 @@ class Backbone(nn.Module):
         self.register_buffer("windows", torch.stack(list(map(window, WINDOWS_PATCHES))), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.features(self.tokens(images))
+
+    def tokens(self, images: Tensor) -> Tensor:
         pixels = self.normalise(images).to(self.windows.dtype)
-        tokens = self.dino.forward_features(pixels)  # type: ignore[operator]
+        tokens: Tensor = self.dino.forward_features(pixels)  # type: ignore[operator]
+        return tokens
+
+    def features(self, tokens: Tensor) -> Tensor:
         whole, patches = tokens[:, :1], tokens[:, -(PATCHES**2) :]
         return torch.cat([*(each @ patches for each in self.windows), whole.expand_as(patches)], dim=2)
 

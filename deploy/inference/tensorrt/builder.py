@@ -1,5 +1,6 @@
 """Building an engine from an ONNX graph."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ from platewatch.deploy.progress import console
 
 PROGRESS_COLUMNS = ("{task.description}", BarColumn(), TimeElapsedColumn())
 WORKSPACE_BYTES = 1 << 30  # the default is all of the GPU's memory, which on a Jetson is also the system's
+STOPPING = threading.Event()  # set by a signal, so that the camera is released before systemd loses patience
+
+
+class BuildStopped(Exception):
+    pass
 
 
 def build_engine(gpu: Gpu, graph: onnx.ModelProto, timing_cache: Path) -> bytes:
@@ -37,6 +43,8 @@ def build_engine(gpu: Gpu, graph: onnx.ModelProto, timing_cache: Path) -> bytes:
         monitor = _monitor(trt, progress)  # named, so that it outlives the build
         config.progress_monitor = monitor
         engine = builder.build_serialized_network(network, config)
+    if engine is None and STOPPING.is_set():
+        raise BuildStopped
     if engine is None:
         raise TensorRtError("TensorRT could not build an engine; its own message is above. Free memory and try again.")
     with replacing(timing_cache) as partial:
@@ -54,7 +62,7 @@ def _monitor(trt: Any, progress: Progress) -> Any:
         def step_complete(self, phase_name: str, step: int) -> bool:
             if phase_name in tasks:
                 progress.update(tasks[phase_name], completed=step + 1)
-            return True  # False would cancel the build
+            return not STOPPING.is_set()  # False cancels the build
 
         def phase_finish(self, phase_name: str) -> None:
             if phase_name in tasks:

@@ -14,6 +14,7 @@ from pytest import approx
 from platewatch.deploy.cameras import devices, live
 from platewatch.deploy.cameras.addresses import parse_address
 from platewatch.deploy.cameras.devices import Device, device_named
+from platewatch.deploy.cameras.recordings import open_recording
 from platewatch.deploy.cameras.sources import open_source
 from platewatch.deploy.errors import UserError
 from tests.support.brokers import free_port
@@ -159,3 +160,13 @@ def test_mistyped_url_is_not_repeated(start, rest):
     with pytest.raises(UserError, match="does not exist") as refusal:
         read_all(start + rest)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_half_written_frame_is_left_out_but_many_are_refused(tmp_path):
+    for number in range(4):
+        cv2.imwrite(str(tmp_path / f"{number}.jpg"), flat_frame(1))
+    (tmp_path / "3.jpg").write_bytes((tmp_path / "3.jpg").read_bytes()[:900])
+    assert [frame.index for frame in open_recording(tmp_path, 10)] == [0, 1, 2]
+    (tmp_path / "1.jpg").write_bytes(b"")
+    with pytest.raises(UserError, match=r"3\.jpg"):
+        list(open_recording(tmp_path, 10))

@@ -1,5 +1,6 @@
 """Builder and runner through the commands: on real pycuda over stand-ins, and on real TensorRT where there is one."""
 
+import base64
 import importlib.util
 import json
 import os
@@ -18,6 +19,7 @@ from platewatch.deploy.inference.backend import Backend, Precision
 from platewatch.deploy.inference.forms import derive_graph
 from platewatch.deploy.inference.model_file import read_model
 from tests.gpu_stand_ins.prepare import FOLDER
+from tests.support.brokers import wait_until
 from tests.support.colour_model import flat_frame
 from tests.support.running import CHECKOUT, platewatch, refusal, replay
 from tests.support.tensorrt_rules import broken_rules
@@ -173,7 +175,8 @@ def test_each_failure_is_named_and_leaves_nothing_behind(
 
 
 @pytest.mark.slow
-def test_compare_frees_its_engines_at_exit(stand_in, colour_model, tmp_path):
+def test_compare_frees_its_engines_at_exit(stand_in, colour_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONWARNINGS", "default::UserWarning")
     cv2.imwrite(str(photo := tmp_path / "a.png"), flat_frame(1))
     result = platewatch("compare", photo, photo, "--model", colour_model, "--backend", "tensorrt", *UNNAMED)
     assert ("Warning" in result.stderr, stand_in()["retained"], stand_in()["live_buffers"]) == (False, 0, 0)
@@ -183,3 +186,27 @@ def test_compare_frees_its_engines_at_exit(stand_in, colour_model, tmp_path):
 def test_old_tensorrt_is_refused(stand_in, monkeypatch):
     monkeypatch.setenv("STAND_IN_VERSION", "8.6.2")
     assert "too old" in refusal("engine")
+
+
+@pytest.mark.slow
+def test_stop_signal_cancels_a_build(stand_in, camera, start_station, tmp_path, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAILS", "endless_build")
+    station = start_station(camera.url, "off", "--backend", "tensorrt", "--recogniser", "off")
+    wait_until(lambda: "Building" in (tmp_path / "log").read_text(), 60)
+    station.terminate()
+    assert station.wait(10) == 0
+
+
+@pytest.mark.slow
+def test_image_of_a_new_shape_builds_no_engine_in_the_loop(stand_in, start_station, mosquitto, subscribe, tmp_path):
+    heard = subscribe(mosquitto.port)
+    start_station("none", mosquitto.url, "--backend", "tensorrt", "--trigger", "request", "--recogniser", "off")
+    wait_until(heard.latest, 60)
+    builds = (tmp_path / "log").read_text().count("Building")
+    heard.ask("t", id="start", command="start_meal")
+    for left in (1, 0.5):
+        image = base64.b64encode(cv2.imencode(".jpg", flat_frame(left, (480, 640)))[1]).decode()
+        reply = heard.ask("t", id=str(left), command="measure", image=image)
+    assert reply["reading"]["remaining"] == pytest.approx(0.5, abs=0.04)
+    assert reply["pieces"][0]["target_px"] == pytest.approx([240, 365], abs=45)
+    assert (tmp_path / "log").read_text().count("Building") == builds

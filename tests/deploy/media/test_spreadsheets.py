@@ -1,6 +1,8 @@
 import csv
 import io
+from datetime import datetime
 
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -28,7 +30,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, rows, separator, 
         (b"a,b\n", "header row"),
         (b"image,tag 1,tag 2\n", "several columns"),
         (b"image,tag,Tag\n", "several columns"),
-        ("image,tag\n\u00e9,b".encode("utf-16"), "UTF-8"),
+        (b"PK\x03\x04 cut short", "Excel workbook"),
         (b"image,tag\na,1,5", "line 2 has more"),
     ],
 )
@@ -36,3 +38,26 @@ def test_bad_table(tmp_path, content, cause):
     (tmp_path / "table.csv").write_bytes(content)
     with pytest.raises(UserError, match=cause):
         read_table(tmp_path / "table.csv", COLUMNS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accents_in_any_usual_encoding(tmp_path, encoding):
+    (tmp_path / "table.csv").write_bytes("Menu, week 1\r\nimage;tag\r\na;l\u00e9gumes \u20ac\r\n".encode(encoding))
+    assert [row["tag"] for row in read_table(tmp_path / "table.csv", COLUMNS)] == ["l\u00e9gumes \u20ac"]
+
+
+def test_workbook_with_a_title_numbers_dates_and_merged_cells(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes for the cook"])
+    sheet = workbook.create_sheet("Week 1")
+    for row in (["Menu, week 1"], ["Tag", "Photo"], [datetime(2027, 1, 5), 7.0], [None, 0.125]):
+        sheet.append(row)
+    sheet.merge_cells("A3:A4")
+    workbook.save(path := tmp_path / "table.xlsx")
+    assert [row.cells for row in read_table(path, COLUMNS)] == [
+        {"tag": "2027-01-05", "image": n} for n in ("7", "0.1250")
+    ]
+    workbook.copy_worksheet(sheet)
+    workbook.save(path)
+    with pytest.raises(UserError, match="several sheets"):
+        read_table(path, COLUMNS)

@@ -1,11 +1,16 @@
+import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 import trustme
 
-from tests.support.brokers import wait_until
+from platewatch.deploy.outputs.embedded_broker import is_listening
+from tests.support.brokers import MOSQUITTO, free_port, wait_until
 from tests.support.colour_model import write_meal
 from tests.support.running import CHECKOUT, platewatch, refusal, stored
 
@@ -92,3 +97,32 @@ def test_example_subscriber_on_another_address(
     start_station(short, f"mqtts://kitchen@{broker.host}:{broker.port}", "--mqtt-ca", tmp_path / "ca.pem", "--realtime")
     said = robot.communicate(timeout=30)[0].splitlines()
     assert ("feed: 100% left" in said, said[-1]) == (True, "stop: the plate is empty")
+
+
+@pytest.mark.slow
+def test_the_manuals_broker_as_written(run, cleanup, password_config):
+    """In a folder and on ports of its own, with certificates as plain as those of `man mosquitto-tls`."""
+    if os.geteuid() or not shutil.which("openssl"):
+        pytest.skip("needs root, for the broker to give up its rights, and openssl")
+    folder, local, remote = Path(cleanup.enter_context(tempfile.TemporaryDirectory())), free_port(), free_port()
+    folder.chmod(0o755)
+    manual = (CHECKOUT / "docs" / "mqtt.md").read_text().replace("/etc/mosquitto", str(folder))
+    config, commands = re.search(r"```\n(per_listener.*?)```.*?```sh\n(.*?)```", manual, re.S).groups()
+    (folder / "conf").write_text(config.replace("1883", str(local)).replace("8883", f"{remote} 127.0.0.2"))
+    certificates = """mkdir certs; cd certs
+        openssl req -new -x509 -nodes -subj /CN=ca -extensions v3_ca -keyout ca.key -out ca.pem
+        openssl req -new -nodes -subj /CN=broker -keyout server.key -out server.csr
+        openssl x509 -req -in server.csr -CA ca.pem -CAkey ca.key -CAcreateserial -out server.pem \\
+            -extfile <(echo subjectAltName=IP:127.0.0.2)"""
+    subprocess.run(["bash", "-ec", certificates], cwd=folder, check=True)
+    for user in ("kitchen", "table-1"):
+        script = 'sudo() { "$@"; }; systemctl() { :; }\n' + commands.replace("kitchen", user)
+        subprocess.run(["bash", "-ec", script], input=b"secret\nsecret\n", check=True)
+    broker = subprocess.Popen([MOSQUITTO, "-c", folder / "conf"])
+    cleanup.callback(broker.wait)
+    cleanup.callback(broker.terminate)
+    wait_until(lambda: is_listening(local))
+    trusting = ["--mqtt-ca", folder / "certs" / "ca.pem"]
+    for flags in ([f"mqtt://127.0.0.1:{local}"], [f"mqtts://kitchen:secret@127.0.0.2:{remote}", *trusting]):
+        assert "out of reach" not in platewatch(*run, "--mqtt", *flags).stderr
+    assert "refused the login" in refusal(*run, "--mqtt", f"mqtts://127.0.0.2:{remote}", *trusting)

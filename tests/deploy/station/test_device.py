@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 from packaging.requirements import Requirement
@@ -27,7 +28,7 @@ esac
 @pytest.fixture
 def install(tmp_path):
     (tmp_path / "bin").mkdir()
-    scripts = dict.fromkeys(["apt-get", "nvcc", "useradd", "usermod", "chown", "systemctl"], "")
+    scripts = dict.fromkeys(["apt-get", "nvcc", "useradd", "usermod", "chown", "systemctl", "systemd-run"], "")
     for name, body in (scripts | {"uname": "echo 5.15.148-tegra", "id": "echo 0", "python": SYSTEM_PYTHON}).items():
         (tmp_path / "bin" / name).write_text(NOTES_ITS_CALL + body)
         (tmp_path / "bin" / name).chmod(0o755)
@@ -53,6 +54,11 @@ def test_install_writes_explicit_settings_and_never_overwrites_them(install, tmp
         call in calls
         for call in ("--system-site-packages", "g++ mosquitto", "[jetson,dashboard]", "systemctl enable platewatch")
     )
+    doctor = next(call for call in calls.splitlines() if call.startswith("systemd-run"))
+    assert all(
+        part in doctor for part in ("User=platewatch", "ProtectHome=yes", "CACHE=/var/cache", "platewatch doctor")
+    )
+    assert "Watchdog" not in doctor
     assert "never overwritten" in install("--source", "0").stderr
     assert (install().returncode, load_settings({}, config).source) == (0, source)
 
@@ -110,6 +116,15 @@ def test_doctor_names_every_fault_at_once(tmp_path, monkeypatch):
         {"camera", "engine", "broker"},
     )
     assert ("15W" in found["power mode"]["text"], "`video` group" in found["camera"]["text"]) == (True, True)
+
+
+def test_onnx_runtime_that_aborts_takes_nothing_with_it(tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    subprocess.run([sys.executable, "-c", "import platewatch.deploy.station.device"], check=True)
+    _, found = verdicts("--mqtt", "off")
+    assert "every core online" in found["ONNX Runtime"]["text"]
+    assert found["power mode"]["verdict"] == "ok"
 
 
 def test_installer_never_repeats_a_url(install, tmp_path):

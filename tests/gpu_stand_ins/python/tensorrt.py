@@ -5,6 +5,7 @@ It offers only what platewatch uses; test_bindings.py holds each name and signat
 
 import enum
 import os
+import time
 
 import numpy as np
 import onnx
@@ -91,9 +92,10 @@ class Builder:
     def build_serialized_network(self, network, config, /):
         assert config._workspace_bytes and config._has_timings
         config.progress_monitor.phase_start("Building [engine]", None, 1)
-        assert config.progress_monitor.step_complete("Building [engine]", 0)
+        while (goes_on := config.progress_monitor.step_complete("Building [engine]", 0)) and _fails("endless_build"):
+            time.sleep(0.05)
         config.progress_monitor.phase_finish("Building [engine]")
-        return None if _fails("build") else memoryview(_STAMP + network._graph)
+        return None if _fails("build") or not goes_on else memoryview(_STAMP + network._graph)
 
 
 class OnnxParser:

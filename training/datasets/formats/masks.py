@@ -1,4 +1,4 @@
-"""Layouts with one mask file a photo: our own folder, Pascal VOC and CVAT, and FoodSeg103."""
+"""Layouts with one mask file a photo: our own folder, Pascal VOC and CVAT, Roboflow, and FoodSeg103."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from platewatch.deploy.inference.classes import SegmentClass
 from platewatch.deploy.media.names import name_key, tidy
 from platewatch.deploy.media.photo_index import PhotoIndex
 from platewatch.deploy.media.photos import files_under, open_image, photos_among
-from platewatch.deploy.media.spreadsheets import read_text
+from platewatch.deploy.media.spreadsheets import read_table, read_text
 from platewatch.training.datasets.class_list import NOT_FOOD, UNLABELLED, read_classes
 from platewatch.training.datasets.formats.export import Export, Item
 from platewatch.training.datasets.formats.yolo import yolo_names
@@ -40,6 +40,32 @@ def read_mask_layout(folder: Path, default_classes: Sequence[SegmentClass]) -> E
             _pair(export, photo_folder, mask_folder, colours)
             return export
     return None
+
+
+def read_roboflow_masks(files: Sequence[Path]) -> Export | None:
+    """Each split has its own `_classes.csv`, and `NAME_mask.png` beside each photo."""
+    pictures = photos_among(files)
+    masks = {path.with_name(path.stem.removesuffix("_mask")): path for path in pictures if path.stem.endswith("_mask")}
+    lists = {path: _pixel_names(path) for path in files if path.name.casefold() == "_classes.csv" and masks}
+    if not lists:
+        return None
+    (first, names), *others = lists.items()
+    if other := next((path for path, own in others if own != names), None):
+        raise UserError(f"{first} and {other} list different classes. Export the splits together.")
+    export = Export("Roboflow masks", names)
+    for photo in (path for path in pictures if not path.stem.endswith("_mask")):
+        if mask := masks.get(photo.with_name(photo.stem)):
+            export.items.append(Item(photo, mask, partial(_draw, mask, None)))
+        else:
+            export.problems.append(f"{photo} has no mask.")
+    return export
+
+
+def _pixel_names(path: Path) -> list[str]:
+    rows = read_table(path, {"pixel value": (), "class": ()})
+    if [row["pixel value"] for row in rows] != list(map(str, range(len(rows)))):
+        raise UserError(f"{path} does not number its classes from 0 without a gap.")
+    return [tidy(row["class"]) for row in rows]
 
 
 def _inside(folder: Path, path: str) -> Path | None:
