@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.files import default_state_folder
+from platewatch.deploy.progress import console
 from platewatch.deploy.station.command_line import ConfigOption, MealTimesOption, new_app
 
 meals = new_app("Correct or erase meals.")
@@ -75,7 +76,8 @@ def erase(
         raise UserError("Give either --subject NAME or --older-than-days DAYS.")
     settings = load_settings({"state_dir": state_dir, "meal_times": meal_times}, config)
     order = erasing.by_age(older_than_days) if older_than_days else Erasure.of_person(subject or "")
-    count = erasing.erase(_journal_in(settings.state_dir), order, settings.meal_times_by_station())
+    with console.status("Erasing"):
+        count = erasing.erase(_journal_in(settings.state_dir), order, settings.meal_times_by_station())
     print(f"Meals erased: {count}." + " Check how the name is spelled in a report." * bool(subject and not count))
     if subject:
         print("If the name is still in the seat plan, it will be stored again: take it out, and run this once more.")

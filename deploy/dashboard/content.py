@@ -64,10 +64,18 @@ def _stopped_in_words(board: Board) -> str:
 
 def tiles(site: Site) -> list[dict[str, Any]]:
     """Those that need attention first."""
-    return sorted(map(_tile, site.boards), key=lambda tile: (-tile["attention"], counting_key(tile["name"])))
+    return sorted(
+        (_tile(board, site) for board in site.boards), key=lambda tile: (-tile["attention"], counting_key(tile["name"]))
+    )
 
 
-def _tile(board: Board) -> dict[str, Any]:
+def _diner(board: Board, reading: Reading, site: Site) -> str | None:
+    """A hub has the seat plan that its devices may lack."""
+    is_by_plan = site.remove is not None and board.curve and not reading.subject
+    return site.seated_at(board.name, board.curve[0][0]) if is_by_plan else reading.subject
+
+
+def _tile(board: Board, site: Site) -> dict[str, Any]:
     reading, faults = board.reading, board.faults
     if reading is None:
         words = "No camera" if board.has_no_camera else "Not running"
@@ -80,7 +88,7 @@ def _tile(board: Board) -> dict[str, Any]:
     doubt = next((words for words, holds in doubts.items() if holds), None)
     calm = "Waiting" if reading.remaining is None else f"{reading.remaining:.0%} left"
     resident = (
-        (reading.subject or "No name")
+        (_diner(board, reading, site) or "No name")
         if reading.meal_id
         else f"Next: {reading.next_subject}" * bool(reading.next_subject)
     )
@@ -119,7 +127,8 @@ def describe(board: Board, site: Site) -> dict[str, Any]:
         "reading": reading.model_dump(mode="json"),
         "words": STATES[reading.state.value] + why,
         "notes": [*_notes(board, reading), *filter(None, [plan_fault])],
-        "seated": site.seated_at(board.name),
+        "diner": _diner(board, reading, site),
+        "seated": site.seated_at(board.name, time.time()),
         "can_start": reading.has_leftovers and not reading.next_subject,
         "ended_meal_id": board.meal_id if reading.has_leftovers else None,
         "colours": _colours(reading),

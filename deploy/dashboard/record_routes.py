@@ -78,7 +78,7 @@ def record_routes(site: Site) -> list[Route]:
         board = site.board(query.table or change.station or "")
         if not (folder := (board and board.state_folder) or next(iter(site.folders), None)):
             raise UserError("No station has started yet.")
-        await run_in_threadpool(amend, folder, change, site.scope(query.day, 2).period)
+        await run_in_threadpool(amend, folder, change)
         for each in site.boards:
             each.recent = None
         return JSONResponse({"ok": True})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platewatch.deploy.dashboard.board import Board
 from platewatch.deploy.meal_times import MealTime
-from platewatch.deploy.media.names import counting_key
+from platewatch.deploy.media.names import counting_key, name_key
 from platewatch.deploy.records.journal_file import journal_files
 from platewatch.deploy.records.reading import read_records, stations_with_name
 from platewatch.deploy.records.report import Report
@@ -39,15 +39,12 @@ class Site:
     def meal_times_at(self, table: str) -> tuple[MealTime, ...]:
         return self.meal_times.get(table) or self.meal_times.get(None, ())
 
-    def seated_at(self, table: str) -> str | None:
+    def seated_at(self, table: str, time_s: float) -> str | None:
         seats = self.seat_plan.seats_at(table) if self.seat_plan else []
-        return resident_now(seats, datetime.now(), self.meal_times_at(table)) if seats else None
-
-    def scope(self, last_day: date, days: int, tables: Collection[str] = ()) -> Scope:
-        return Scope(time.time(), None, last_day - timedelta(days - 1), last_day, tables, self.meal_times)
+        return resident_now(seats, datetime.fromtimestamp(time_s), self.meal_times_at(table)) if seats else None
 
     def report(self, last_day: date, days: int, tables: Collection[str] = (), subject: str | None = None) -> Report:
-        scope = self.scope(last_day, days, tables)
+        scope = Scope(time.time(), None, last_day - timedelta(days - 1), last_day, tables, self.meal_times)
         if subject and scope.period:
-            scope = replace(scope, stations=stations_with_name(self.folders, scope.period, subject))
-        return Report.of(read_records(self.folders, scope.period, scope.stations), scope, subject)
+            tables = stations_with_name(self.folders, scope.period, lambda name: name_key(name) == name_key(subject))
+        return Report.of(read_records(self.folders, scope.period, tables), replace(scope, stations=tables), subject)

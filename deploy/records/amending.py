@@ -14,7 +14,7 @@ from platewatch.deploy.media.names import tidy
 from platewatch.deploy.outputs.amendments import Correction, Erasure
 from platewatch.deploy.records.courses import Course, corrected
 from platewatch.deploy.records.journal_file import writing_to
-from platewatch.deploy.records.reading import Period, read_records
+from platewatch.deploy.records.reading import period_of_meal, read_records
 
 NO_TABLE = "elsewhere"
 MIN_ID_LENGTH, EARLIEST_YEAR = 6, 2020
@@ -37,11 +37,10 @@ class Change(BaseModel):
     started_at: datetime | None = None  # local, unless it has a zone
 
 
-def amend(folder: Path, change: Change, period: Period | None = None) -> Correction:
-    """`period` saves reading the whole journal."""
+def amend(folder: Path, change: Change) -> Correction:
     if not (change.by and change.reason):
         raise UserError("A correction needs the name of whoever makes it, and a reason.")
-    place = _of_meals(change, _courses(folder, change.meal_ids, period)) if change.meal_ids else _of_entry(change)
+    place = _of_meals(change, _courses(folder, change.meal_ids)) if change.meal_ids else _of_entry(change)
     try:
         correction = Correction.model_validate(change.model_dump() | place)
     except ValidationError as error:
@@ -58,8 +57,8 @@ def add_amendment(database: sqlite3.Connection, amendment: Correction | Erasure)
     return bool(database.execute("INSERT OR IGNORE INTO amendments VALUES (NULL, ?, ?, ?, ?)", row).rowcount)
 
 
-def _courses(folder: Path, meal_ids: Sequence[str], period: Period | None) -> list[Course]:
-    records = read_records([folder], period)
+def _courses(folder: Path, meal_ids: Sequence[str]) -> list[Course]:
+    records = read_records([folder], period_of_meal(folder, meal_ids[0]))
     every, found = corrected(records.courses, records.corrections.values()), {}
     for given in meal_ids:
         fits = [course for course in every if len(given) >= MIN_ID_LENGTH and course["meal_id"].startswith(given)]

@@ -20,7 +20,7 @@ from platewatch.deploy.meal_times import MealTime
 from platewatch.deploy.outputs.amendments import MAX_MEAL_IDS, Erasure
 from platewatch.deploy.records.amending import add_amendment
 from platewatch.deploy.records.journal_file import STARTED_AT, journal_files, writing_to, writing_to_file
-from platewatch.deploy.records.reading import Period, read_records
+from platewatch.deploy.records.reading import Period, read_records, stations_with_name
 from platewatch.deploy.records.rows import Scope, report_rows
 from platewatch.deploy.records.seat_plan import SEATS
 
@@ -77,7 +77,8 @@ def _meals_of_person(
 ) -> dict[str, list[str]]:
     """As the reports see them: with corrections, and the seat plan."""
     found, is_named = defaultdict[str, list[str]](list), cache(order.names)
-    for row in report_rows(read_records([folder]), Scope(time.time(), meal_times=meal_times)):
+    stations = stations_with_name([folder], Period(), is_named)
+    for row in report_rows(read_records([folder], None, stations), Scope(time.time(), meal_times=meal_times)):
         is_later = row["source"] == "live" and order.before and datetime.fromisoformat(row["start"]) > order.before
         if is_named(row["subject"]) and not is_later:
             found[row["station"]] += row["meal_ids"]
@@ -121,16 +122,17 @@ def _erase_person(database: sqlite3.Connection, order: Erasure, meal_ids: Collec
     cut_off = date_text(order.before) if order.before else ""
     for table in ("meals", "outbox"):
         query = f"SELECT rowid, CAST(message AS BLOB), {STARTED_AT} FROM {table}"
-        for rowid, message, started_at in database.execute(query).fetchall():
+        gone, kept = [], []
+        for rowid, message, started_at in database.execute(query):
             meal_id = b"".join(MEAL_ID.findall(message)[:1]).decode(errors="replace")
             has_name = any(map(is_named, SUBJECT.findall(message))) and (started_at or "") <= cut_off
             if meal_id in meal_ids or (has_name and not started_at):
-                database.execute(f"DELETE FROM {table} WHERE rowid = ?", (rowid,))
+                gone.append((rowid,))
             elif has_name:
                 renamed.add(meal_id)
-                database.execute(
-                    f"UPDATE {table} SET message = json_set(message, '$.subject', NULL) WHERE rowid = ?", (rowid,)
-                )
+                kept.append((rowid,))
+        database.executemany(f"DELETE FROM {table} WHERE rowid = ?", gone)
+        database.executemany(f"UPDATE {table} SET message = json_set(message, '$.subject', NULL) WHERE rowid = ?", kept)
     _erase_corrections(database, order, meal_ids, renamed)
     for rowid, subject in database.execute("SELECT rowid, subject FROM waiting").fetchall():
         if order.names(subject):

@@ -3,18 +3,17 @@
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from platewatch.deploy.errors import UserError
 from platewatch.deploy.fields import date_text
-from platewatch.deploy.media.names import name_key
 from platewatch.deploy.outputs.amendments import AMENDMENT, Correction, Erasure
 from platewatch.deploy.records.courses import COURSE, Course
 from platewatch.deploy.records.journal_file import STARTED_AT, open_read_only, require_journal, require_known_format
@@ -22,6 +21,7 @@ from platewatch.deploy.records.seat_plan import SEATS, Seating
 from platewatch.deploy.records.uptime import Span
 
 LATEST_S = 7e9  # the year 2191
+AROUND_A_MEAL_S = 2 * 24 * 3600
 MISSING_ROWS = 1000  # in a row, after which a damaged table is taken to have ended
 SITTING_ID = re.compile(rb'"sitting_id":"([\w-]+)"')
 UPTIME = """SELECT from_s, until_s, condition FROM uptime WHERE station = :station AND from_s <= :until AND from_s >=
@@ -72,8 +72,18 @@ def read_records(folders: Sequence[Path], period: Period | None = None, stations
     return records
 
 
-def stations_with_name(folders: Sequence[Path], period: Period, subject: str) -> set[str]:
-    """Where a meal, a correction or a seat has it. Empty if that cannot be told quickly."""
+def period_of_meal(folder: Path, id_start: str) -> Period | None:
+    """Some days around it, if a camera measured it."""
+    query = f"SELECT {STARTED_AT} FROM meals WHERE meal_id BETWEEN ?1 AND ?1 || '~'"
+    with closing(open_read_only(require_journal(folder)[-1])) as database, suppress(sqlite3.Error, ValidationError):
+        if len(rows := database.execute(query, (id_start,)).fetchall()) == 1:
+            started_s = TypeAdapter(datetime).validate_python(rows[0][0]).timestamp()
+            return Period(started_s - AROUND_A_MEAL_S, started_s + AROUND_A_MEAL_S)
+    return None
+
+
+def stations_with_name(folders: Sequence[Path], period: Period, is_wanted: Callable[[str], bool]) -> set[str]:
+    """Where a meal, a correction or a seat has such a name. Empty if that cannot be told quickly."""
     names = f"""SELECT DISTINCT station, json_extract(message, '$.subject') FROM meals
         WHERE {STARTED_AT} BETWEEN ?1 AND ?2
         UNION SELECT station, json_extract(message, '$.subject') FROM amendments WHERE started_at BETWEEN ?1 AND ?2
@@ -85,7 +95,7 @@ def stations_with_name(folders: Sequence[Path], period: Period, subject: str) ->
                 rows = database.execute(names, period.dates).fetchall()
             except sqlite3.DatabaseError:  # damaged, or of an earlier format
                 return set()
-        found |= {station for station, name in rows if name_key(str(name)) == name_key(subject)}
+        found |= {station for station, name in rows if is_wanted(str(name))}
     return found
 
 

@@ -144,6 +144,7 @@ class Station:
                 self.pipeline.tracker.end_meal(command.meal_id)
             elif command.command == "name_meal":
                 self.pipeline.tracker.name_meal(command.meal_id, command.subject)
+                self._saved_s = -math.inf
             elif command.command == "name_next":
                 self.pipeline.tracker.name_next(command.subject)
             elif command.command == "bite_failed":

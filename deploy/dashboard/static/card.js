@@ -69,7 +69,7 @@ export class Card {
     this.say(".source", reading && reading.source !== "live" ? `${reading.source}, not a real meal` : "");
     this.say(".words", words);
     this.part(".notes").replaceChildren(...notes.map((note) => element("li", note)));
-    this.showNames(reading, table.seated);
+    this.showNames(table);
     this.part(".start").hidden = !table.can_start;
     this.part(".end").hidden = !this.mealId;
     this.part(".undo").hidden = !this.endedId;
@@ -79,11 +79,10 @@ export class Card {
     this.showRecent(recent);
   }
 
-  showNames(reading, seated) {
+  showNames({ reading, diner, seated }) {
     const { subject, next_subject: next, lapsed_subject: lapsed } = reading ?? {};
     this.part(".whose").hidden = !this.mealId;
-    this.say(".whose span", "This meal:");
-    this.say(".whose b", subject ?? "no name yet");
+    this.say(".whose b", subject ?? (diner ? `${diner}, by the seat plan` : "no name yet"));
     this.part("form").hidden = this.part(".next").hidden = !reading;
     this.part(".next").classList.toggle("lapsed", Boolean(lapsed));
     this.say(".next span", lapsed ? "No tray came within an hour, so this name has lapsed:" : "Next tray:");
