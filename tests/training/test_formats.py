@@ -260,7 +260,9 @@ def test_row_that_renames_nothing_is_named(tmp_path, capsys):
 def test_other_tools_exports_of_one_drawing(data, name):
     folder = data / "formats" / "drawn" / name
     is_renamed = (folder / "names.csv").exists()
-    labelled = read_labelled_set(folder / "set", folder / "names.csv") if is_renamed else read_labelled_set(folder)
+    labelled = (
+        read_labelled_set(folder / "set", renaming=folder / "names.csv") if is_renamed else read_labelled_set(folder)
+    )
     shares = {each.name: labelled.pixels[label] / labelled.pixels.sum() for label, each in enumerate(labelled.classes)}
     names = ("féculents", "légumes") if is_renamed else ("rice", "carrot")
     assert [shares[name] for name in names] == pytest.approx([0.08, 0.04], abs=0.002)

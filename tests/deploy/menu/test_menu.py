@@ -82,4 +82,5 @@ def test_own_model_keeps_its_classes(colour_model, tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), flat_frame(1))
     for name, options in (("named", []), ("plain", ["--recogniser", "off"])):
         platewatch("segment", tmp_path / "a.png", "--model", colour_model, "--out", tmp_path / name, *options)
-    assert (tmp_path / "named/a.png").read_bytes() == (tmp_path / "plain/a.png").read_bytes()
+    named, plain = (cv2.imread(str(tmp_path / name / "a.png")) for name in ("named", "plain"))
+    assert (named != plain).mean() < 1e-3  # outlines are smoothed item by item

@@ -148,7 +148,7 @@ def test_denied_station_keeps_its_events_and_is_unhealthy(new_mosquitto, start_s
     wait_until(lambda: faults_on(port) == {"Table-1": ["broker_denied"]} and stored(tmp_path))
     time.sleep(0.5)
     assert len(stored(tmp_path, "outbox")) == 1
-    (shown,) = json.loads(get(f"http://127.0.0.1:{port}/stations")[1])
+    shown = json.loads(get(f"http://127.0.0.1:{port}/tables")[1])["table"]
     assert any("denies the topic" in note for note in shown["notes"])
     (tmp_path / "acl").write_text("user table-1\ntopic platewatch/Table-1/#\n")
     broker.send_signal(signal.SIGHUP)
