@@ -58,7 +58,7 @@ def lessons_in(path: Path, spots: Sequence[Spot], viewer: Viewer, backbone: Back
         places = np.multiply([spot.place for spot in spots], view.frame_size) - (square.left, square.top)
         cells = np.floor(places / square.side * PATCHES).astype(int)
         is_inside = ((cells >= 0) & (cells < PATCHES)).all(axis=1)
-        inside = [(spots[number], int(cells[number] @ (1, PATCHES))) for number in np.flatnonzero(is_inside)]
+        inside = [(spots[number], int(cells[number] @ (1, PATCHES))) for number in np.flatnonzero(is_inside).tolist()]
         if own := [(spot, patch) for spot, patch in inside if coverage[patch] > 0.25]:
             seen = torch.from_numpy(as_a_station_sees(square.of_frame(photo, INPUT_PX), rng))[None]
             tokens = backbone.tokens(seen.to(best_device()))
